@@ -1,0 +1,57 @@
+EXTENSION = helios_mv
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+PG_CONFIG ?= pg_config
+
+# Each server gets a directory of its own, so that one checkout can build for several.
+BUILD := build/server-$(firstword $(shell $(PG_CONFIG) --version --includedir-server --configure | cksum))
+
+SOURCES := $(sort $(wildcard src/*.cpp src/*/*.cpp))
+OBJECTS := $(SOURCES:%.cpp=$(BUILD)/%.o)
+LIBRARY = $(BUILD)/$(EXTENSION)$(DLSUFFIX)
+PRECOMPILED := $(BUILD)/precompiled/helios/pg/postgres.hpp
+
+DATA_built = build/$(EXTENSION)--$(EXTVERSION).sql
+REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+EXTRA_CLEAN = $(BUILD)
+
+WERROR ?= -Werror
+PG_CPPFLAGS = -Iinclude -isystem $(includedir_server) -DFMT_HEADER_ONLY
+PG_CXXFLAGS = -std=c++20 -O2 -g -Wall -Wextra $(WERROR) -fPIC -fno-strict-aliasing -fwrapv \
+	-fvisibility=hidden -fvisibility-inlines-hidden
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+# PGXS's MODULE_big would link in the source tree, with the C compiler. These rules stand in for it.
+all: $(LIBRARY)
+install: install-library
+uninstall: uninstall-library
+
+.PHONY: install-library uninstall-library
+install-library: $(LIBRARY)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibdir)'
+	$(INSTALL_SHLIB) $< '$(DESTDIR)$(pkglibdir)/'
+
+uninstall-library:
+	rm -f '$(DESTDIR)$(pkglibdir)/$(notdir $(LIBRARY))'
+
+# Directories are prerequisites here and below, so that removing a file also rebuilds.
+$(LIBRARY): $(OBJECTS) $(sort $(dir $(SOURCES)))
+	$(CXX) $(CXXFLAGS) -shared -o $@ $(OBJECTS) $(LDFLAGS) $(LDFLAGS_SL)
+
+$(DATA_built): $(sort $(wildcard src/sql/*.sql)) src/sql/
+	@$(MKDIR_P) $(@D)
+	cat $(filter %.sql,$^) > $@
+
+$(BUILD)/%.o: %.cpp $(PRECOMPILED).gch
+	@$(MKDIR_P) $(@D)
+	$(CXX) $(CXXFLAGS) -I$(BUILD)/precompiled $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+# A forwarding header shadows the real one; GCC takes the compiled form beside it when a source starts with it.
+$(PRECOMPILED).gch: Makefile
+	@$(MKDIR_P) $(@D)
+	echo '#include "include/helios/pg/postgres.hpp"' > $(PRECOMPILED)
+	$(CXX) $(CXXFLAGS) $(CPPFLAGS) -MMD -MP -x c++-header -o $@ -c $(PRECOMPILED)
+
+-include $(OBJECTS:.o=.d) $(PRECOMPILED).d
