@@ -13,7 +13,7 @@ PRECOMPILED := $(BUILD)/precompiled/helios/pg/postgres.hpp
 DATA_built = build/$(EXTENSION)--$(EXTVERSION).sql
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
-EXTRA_CLEAN = $(BUILD)
+EXTRA_CLEAN = $(BUILD) build/unit
 
 WERROR ?= -Werror
 PG_CPPFLAGS = -Iinclude -isystem $(includedir_server) -DFMT_HEADER_ONLY
@@ -53,5 +53,11 @@ $(PRECOMPILED).gch: Makefile
 	@$(MKDIR_P) $(@D)
 	echo '#include "include/helios/pg/postgres.hpp"' > $(PRECOMPILED)
 	$(CXX) $(CXXFLAGS) $(CPPFLAGS) -MMD -MP -x c++-header -o $@ -c $(PRECOMPILED)
+
+# test/unit/X_test.cpp tests src/*/X.cpp, a module that never calls the server.
+.SECONDEXPANSION:
+build/unit/%_test: test/unit/%_test.cpp $$(wildcard src/*/$$*.cpp include/helios/*/*.hpp)
+	@$(MKDIR_P) $(@D)
+	$(CXX) $(CXXFLAGS) -O1 -Iinclude -DFMT_HEADER_ONLY -o $@ $(filter %.cpp,$^) -lgtest_main -lgtest -pthread
 
 -include $(OBJECTS:.o=.d) $(PRECOMPILED).d
