@@ -1,0 +1,50 @@
+// The change log, and what in it a view has yet to apply.
+#pragma once
+
+#include "helios/capture/transaction.hpp"
+#include "helios/catalog/state.hpp"
+
+namespace helios::capture {
+
+void write_own_batches();
+
+// The changes that a snapshot sees and a frontier does not cover, this transaction's included.
+class Pending {
+public:
+    // With no snapshot, only this transaction's changes count, as for an immediate view.
+    Pending(const Vec<catalog::SourceUse>& sources, const catalog::Frontier& frontier, Snapshot snapshot);
+
+    Tally of(catalog::SourceId source) const;
+    int64 changes() const { return changes_; }
+
+    // When the oldest of them was committed, or nothing.
+    std::optional<TimestampTz> since() const { return since_; }
+
+    // Equal for equal sets of committed changes after one frontier. Nothing if some are this transaction's.
+    std::optional<uint64> fingerprint() const;
+
+    // The rows as captured: one that came and went is there twice.
+    void read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types, ChangeSink sink) const;
+
+private:
+    bool is_pending(const OwnBatch& batch) const;
+    void each_logged(catalog::SourceId source, Fn<void(Row)> visit) const;
+
+    const Vec<catalog::SourceUse>& sources_;
+    catalog::Frontier frontier_;
+    Snapshot snapshot_;
+    Vec<Tally> tallies_;
+    int64 changes_ = 0;
+    std::optional<TimestampTz> since_;
+    uint64 fingerprint_ = 0;
+    bool has_own_ = false;
+};
+
+// Whether this transaction changed one of the sources at or after `command`.
+bool changed_since(const Vec<catalog::SourceUse>& sources, CommandId command);
+
+// Deletes what every view of the source has applied, counting `abandoned` views as having applied all.
+// Does nothing if another transaction is at it.
+void prune_log(catalog::SourceId source, const Vec<Oid>& abandoned = {});
+
+}  // namespace helios::capture

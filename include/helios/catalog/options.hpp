@@ -1,0 +1,59 @@
+// A view's options, and the server's settings.
+#pragma once
+
+#include "helios/pg/nodes.hpp"
+
+namespace helios::catalog {
+
+enum class Mode : uint8_t { Immediate, OnCommit, Scheduled, Manual };
+enum class Method : uint8_t { Auto, Incremental, Full };
+
+struct Option {
+    const char* name;
+    const char* value;
+};
+
+struct Options {
+    Mode refresh = Mode::OnCommit;
+    Method method = Method::Auto;
+    const char* schedule = nullptr;
+    const char* timezone = nullptr;
+    std::optional<TimestampTz> starts_at;
+    std::optional<TimestampTz> ends_at;
+    bool enabled = true;
+    bool uses_pg_cron = false;
+    bool real_time = true;
+    bool rewrite = true;
+    int64 max_staleness = 0;  // microseconds
+
+    // The creator's values of the settings that an expression can depend on.
+    Vec<Option> settings;
+
+    // What the user gave, in a form that reads the same in any session. The rest is derived from this.
+    Vec<Option> given;
+};
+
+// The options of a view that this session creates, before the user's are applied.
+Options default_options();
+
+// A null value resets an option. Raises an error for what is unknown or contradictory.
+Options with_changes(const Options& options, const Vec<Option>& changes);
+
+const char* print(const Options& options);
+Options parse_options(const char* printed);
+
+const char* name_of(Mode mode);
+const char* name_of(Method method);
+Method parse_method(const char* name);
+
+struct Settings {
+    int full_refresh_threshold_percent = 25;
+    int max_batch_size = 10000;
+    bool compress_changes = true;
+    bool coalesce_changes = true;
+};
+
+extern Settings settings;
+void define_settings();
+
+}  // namespace helios::catalog

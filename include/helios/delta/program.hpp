@@ -1,0 +1,129 @@
+// How a view is maintained: a list of stages, each of which keeps one store up to date.
+// A stage reads tables and the stores of earlier stages, through operators that need no state.
+#pragma once
+
+#include "helios/aggregate/decompose.hpp"
+#include "helios/catalog/view.hpp"
+#include "helios/ir/survey.hpp"
+#include "helios/storage/layout.hpp"
+
+namespace helios::delta {
+
+// A primitive aggregate of a Groups stage.
+struct Partial {
+    aggregate::Kind kind;
+    Aggref* call;
+    Expr* argument;  // NULL where the FILTER fails; absent if Opaque
+    Oid sort_operator;
+    Expr* value;  // the column that stands for its result
+    int value_column = -1;
+    int state_column = -1;  // a Count or Opaque has none
+    int key = -1;           // the key whose spelling this Sample chooses
+};
+
+// What a Groups stage keeps for each group. The first partial is count(*).
+struct Grouping {
+    Vec<Partial> partials;
+
+    // The store's columns that are computed from the keys and the partials' values.
+    Vec<int> computed_columns;
+    Exprs computed;
+    int visible_column = -1;  // whether HAVING holds
+};
+
+// Filters and expressions over a single table, as pg::Evaluator takes them.
+struct Pipeline {
+    ir::Rel* scan;
+    Exprs conditions;
+    Exprs outputs;
+};
+
+struct Stage {
+    enum class Kind : uint8_t { Rows, Groups, Window, Limit, Recursion, Recompute };
+
+    Kind kind;
+    ir::Rel* rel;    // the operator; for Rows, whatever gives them
+    Exprs outputs;   // the store's first columns, over `rel`
+    storage::Layout layout = {};
+    Grouping* grouping = nullptr;
+
+    // What a Rows or Groups stage reads: for Groups, the keys and then the partials' arguments.
+    ir::Result input = {};
+    Pipeline* pipeline = nullptr;
+
+    // The scans of this stage's store. For a Recursion, `work_table` is the one inside it.
+    Vec<ir::Rel*> scans = {};
+    ir::Rel* work_table = nullptr;
+    Oid store = InvalidOid;
+};
+
+// A column of the view's storage, and what it holds.
+struct Offer {
+    Expr* expr;  // over the columns of Shape::input; for a grouped view, made of its keys and Aggrefs
+    AttrNumber attnum;
+};
+
+// A select-project-join-group view, as matching needs it.
+struct Shape {
+    ir::Rel* input;  // only Scan, Select, Map, LeftJoin and FullJoin; the Scans have only the columns in use
+    bool grouped;
+    Vec<ir::Key> keys;
+    Exprs having;
+
+    // The outputs, then the keys, aggregates and primitives (see aggregate::decompose) that are stored as well.
+    // With HAVING, every group is stored, but `visible` says where the computed outputs are set.
+    Vec<Offer> offers;
+    AttrNumber visible;
+};
+
+struct Program {
+    Oid owner;
+
+    // The definition as it is maintained, with plain and real-time views expanded. Not for the planner.
+    Query* query;
+    ir::Survey survey;
+    Vec<catalog::SourceUse> sources;
+    Vec<Oid> tables;  // the sources and their descendants
+
+    // Why it cannot be incremental. If there is any, the only stage is a Recompute.
+    Vec<const char*> obstacles;
+
+    // Whether the result changes only when capture sees a change.
+    bool fully_captured;
+
+    // Whether a join can raise an error for two rows that never existed at the same time.
+    bool may_fail_spuriously;
+
+    // Whether pending changes can be applied to overlays.
+    bool mergeable;
+
+    Vec<Stage*> stages;
+    Shape* shape;  // null for other views
+
+    // Changes whenever the stores' contents would. The view is stale unless its own is the same.
+    uint64 signature;
+
+    MemoryContext memory;
+    bool valid;
+
+    Stage& top() const { return *stages.back(); }
+    bool is_incremental() const { return obstacles.empty(); }
+};
+
+// Cached, and valid until the transaction ends. Locks the view's tables if it must analyze the definition.
+const Program& program_of(const catalog::View& view);
+
+// The same, but null where that would have to wait for a lock, or the analysis fails.
+const Program* try_program_of(const catalog::View& view);
+
+// Not cached, and bound to no stores. Runs as the current user. `query` is rewritten, and is changed.
+Program* analyze(Query* query);
+void bind_stores(const Program& program, const Vec<Oid>& stores);
+
+// Runs `work` as the view's owner, under a restricted search path and the settings of its creation.
+void as_owner(const catalog::View& view, Fn<void()> work);
+
+// Whether this session's settings give the view's expressions the values that they have in storage.
+bool settings_match(const catalog::View& view, const Program& program);
+
+}  // namespace helios::delta

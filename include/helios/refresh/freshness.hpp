@@ -1,0 +1,27 @@
+// Whether a view's stores answer for a snapshot, alone or with pending changes merged in.
+#pragma once
+
+#include "helios/capture/log.hpp"
+#include "helios/delta/program.hpp"
+
+namespace helios::refresh {
+
+struct Freshness {
+    std::optional<catalog::State> state;
+
+    // Why no changes that could be applied would make the stores right, or null.
+    const char* stale_reason = nullptr;
+    capture::Pending* pending = nullptr;  // present whenever `state` is
+
+    bool is_fresh() const { return stale_reason == nullptr && pending->changes() == 0; }
+
+    // How long ago the stores were last right, in microseconds.
+    int64 staleness() const;
+};
+
+Freshness freshness_of(const catalog::View& view, const delta::Program& program, Snapshot snapshot);
+
+// A rough count of the rows in the view's sources, from the planner's statistics.
+double source_rows(const delta::Program& program);
+
+}  // namespace helios::refresh

@@ -1,0 +1,59 @@
+// The shape of a store: a built-in materialized view that only this extension writes.
+#pragma once
+
+#include "helios/ir/rel.hpp"
+
+namespace helios::storage {
+
+struct IndexColumn {
+    int column;
+    bool descending = false;
+    bool nulls_first = false;
+    bool operator==(const IndexColumn&) const = default;
+};
+
+struct Index {
+    Vec<IndexColumn> columns;
+    bool hashed = false;
+};
+
+// Columns count from 0. The last one holds the hash of the key.
+struct Layout {
+    Vec<const char*> names;
+    Vec<pg::Type> types;
+
+    // The columns that find a row, each with its equality operator, or none to compare bytes.
+    Vec<int> key;
+    Vec<Oid> equalities;
+
+    // The places in `key` of the columns that lead the key index, which ends with the hash.
+    Vec<int> prefix;
+    Vec<Index> other_indexes;
+
+    int add_column(const char* name, pg::Type type);
+
+    // Adds the hash column. The key index leads with up to `most_in_prefix` of the key's columns.
+    void finish(const Vec<int>& key_columns, const Vec<Oid>& key_equalities, int most_in_prefix);
+
+    // Makes sure that rows can be found by this column's value.
+    void add_lookup_index(int column);
+    void add_order_index(const Vec<IndexColumn>& columns);
+    int hash_column() const { return types.size() - 1; }
+    Vec<pg::Type> key_types() const;
+};
+
+// Makes a store, without indexes. `definition` is the view that it depends on in a dump.
+Oid create_store(const char* name, const Layout& layout, Oid definition, Oid owner);
+bool has_layout(Oid store, const Layout& layout);
+
+// Creates those of the layout's indexes that the store lacks.
+void create_indexes(Oid store, const Layout& layout);
+bool is_own_index(Oid index);
+
+// Makes a relation in the schema helios_store from its query, with no privileges for anyone else.
+Oid create_internal_view(const char* name, Query* query, const Vec<const char*>& column_names, Oid owner);
+
+// Makes or replaces an ordinary view.
+Oid define_view(RangeVar* name, Query* query, const Vec<const char*>& column_names, bool replace);
+
+}  // namespace helios::storage

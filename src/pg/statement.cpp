@@ -1,0 +1,104 @@
+#include "helios/pg/statement.hpp"
+
+#include "helios/pg/compat.hpp"
+
+namespace helios::pg {
+namespace {
+
+constexpr const char* kSourceText = "helios_mv upkeep";
+
+struct Receiver {
+    DestReceiver base;
+    RowSink sink;
+    MemoryContext caller;
+};
+
+bool receive_row(TupleTableSlot* slot, DestReceiver* self) {
+    const auto* receiver = reinterpret_cast<Receiver*>(self);
+    slot_getallattrs(slot);
+    in_context(receiver->caller, [&] { receiver->sink({slot->tts_values, slot->tts_isnull}); });
+    return true;
+}
+
+void execute_plan(PlannedStmt* plan, QueryEnvironment* buffers, RowSink sink) {
+    const auto ignore = [](DestReceiver*, auto...) {};
+    Receiver receiver{{receive_row, ignore, ignore, ignore, DestNone}, sink, CurrentMemoryContext};
+    QueryDesc* query =
+        CreateQueryDesc(plan, kSourceText, GetActiveSnapshot(), InvalidSnapshot, &receiver.base, nullptr, buffers, 0);
+    ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
+    run_executor(query);
+    ExecutorFinish(query);
+    ExecutorEnd(query);
+    FreeQueryDesc(query);
+}
+
+// Upkeep probes pages that were just written or are read often, and is too short to repay compilation.
+PlannedStmt* plan_for_upkeep(Query* query) {
+    const int level = NewGUCNestLevel();
+    for (const auto& [name, value] : {std::pair{"jit", "off"},
+                                      {"random_page_cost", "1.1"},
+                                      {"join_collapse_limit", "11"},
+                                      {"from_collapse_limit", "11"}}) {
+        set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    }
+    PlannedStmt* plan = standard_planner(query, kSourceText, 0, nullptr);
+    AtEOXact_GUC(true, level);
+    return plan;
+}
+
+PlannedStmt* upkeep_plan(const Statement& statement) {
+    return cached_plan(statement.query, -1, [](Query* query) { return plan_for_upkeep(query); });
+}
+
+// Sizes within a factor of four share a plan.
+double size_class(int64 rows) {
+    const auto bits = static_cast<int>(std::bit_width(static_cast<uint64>(rows)));
+    return rows <= 3 ? 2 : std::ldexp(1.0, (bits - 1) | 1);
+}
+
+}  // namespace
+
+int add_buffer(Query* query, QueryEnvironment* environment, Buffer* buffer, const char* name) {
+    auto* relation = make<EphemeralNamedRelationData>();
+    relation->md.name = pstrdup(name);
+    relation->md.tupdesc = buffer->description();
+    relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+    relation->reldata = buffer->store();
+    register_ENR(environment, relation);
+
+    RangeTblEntry* entry = makeNode(RangeTblEntry);
+    entry->rtekind = RTE_NAMEDTUPLESTORE;
+    entry->enrname = relation->md.name;
+    entry->enrtuples = size_class(buffer->size());
+    entry->inFromCl = true;
+    entry->eref = makeAlias(name, NIL);
+    for (int i = 0; i < buffer->description()->natts; i++) {
+        const auto* column = TupleDescAttr(buffer->description(), i);
+        entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup("c")));
+        entry->coltypes = lappend_oid(entry->coltypes, column->atttypid);
+        entry->coltypmods = lappend_int(entry->coltypmods, column->atttypmod);
+        entry->colcollations = lappend_oid(entry->colcollations, column->attcollation);
+    }
+    query->rtable = lappend(query->rtable, entry);
+    return list_length(query->rtable);
+}
+
+void run(const Statement& statement, RowSink sink) { execute_plan(upkeep_plan(statement), statement.buffers, sink); }
+
+Cost cost_of(const Statement& statement) { return upkeep_plan(statement)->planTree->total_cost; }
+
+void run_bulk(const Statement& statement, RowSink sink) {
+    Query* query = copy(statement.query);
+    AcquireRewriteLocks(query, true, false);
+    execute_plan(pg_plan_query(query, kSourceText, CURSOR_OPT_PARALLEL_OK, nullptr), statement.buffers, sink);
+}
+
+Query* expand_view(Oid view) {
+    Relation relation = table_open(view, AccessShareLock);
+    Query* query = copy(get_view_query(relation));
+    table_close(relation, NoLock);
+    AcquireRewriteLocks(query, true, false);
+    return linitial_node(Query, QueryRewrite(query));
+}
+
+}  // namespace helios::pg
