@@ -1,0 +1,37 @@
+// Taking one level of a query tree apart and putting it together again, on every server version.
+#pragma once
+
+#include "helios/pg/nodes.hpp"
+
+namespace helios::pg {
+
+Query* empty_select();
+Node* reference_to(int index);
+Expr* column_of(int index, int attnum, Type type);
+
+// Calls `visit` for each Var, at any depth of `tree`, that belongs to the level which `tree` is or stands in.
+void each_own_var(const void* tree, Fn<void(Var*)> visit);
+
+// Appends a subquery or an outer join to the range table, and returns its index.
+int add_subquery(Query* query, Query* subquery, const char* name);
+int add_join(Query* query, JoinType type);
+
+// Turns an entry that nothing reads any more into an empty one. A view's entry keeps its permission check.
+void retire(RangeTblEntry* entry);
+
+// Appends the range table of `from`, with its permission checks. Vars are not renumbered.
+void append_range_table(Query* query, Query* from);
+
+// Makes the level's Vars point straight at its tables and subqueries, with no trace of joins or grouping.
+void open_level(Query* query);
+
+// Makes an opened level fit for the planner again. It must have no LATERAL references.
+void close_level(Query* query);
+
+// Removes from one level what says who may read it, so that trees can be compared.
+void erase_permissions(Query* query);
+
+// Whether a valid constraint keeps NULL out of the column.
+bool is_declared_not_null(Relation table, AttrNumber attnum);
+
+}  // namespace helios::pg
