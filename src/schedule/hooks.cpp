@@ -1,0 +1,155 @@
+// What ordinary sessions do for the workers: wake them after commits, and send them out of a database that a
+// statement needs to itself.
+#include "helios/capture/transaction.hpp"
+#include "helios/schedule/worker.hpp"
+
+extern "C" {
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+}
+
+namespace helios::schedule {
+namespace {
+
+// What this transaction has to do as it ends. The lists are in TopMemoryContext, because some statements commit midway.
+List* closed_databases = NIL;
+List* databases_to_ring = NIL;
+
+ProcessUtility_hook_type next_utility_hook = nullptr;
+
+Database* entry_for(Oid database) {
+    return with_board([&] { return board->entry_for(database); });
+}
+
+void after_commit(bool urgent, int64 logged_changes) {
+    static Database* const database = entry_for(MyDatabaseId);
+    if (database == nullptr) return;
+    const bool has_backlog = logged_changes > 0 && (database->logged += logged_changes) >= database->backlog_check;
+    if (urgent || has_backlog) ring(*database);
+}
+
+void remember(List*& list, Oid database) {
+    list = in_context(TopMemoryContext, [&] { return list_append_unique_oid(list, database); });
+}
+
+void ring_at_commit(const char* name) {
+    if (const Oid database = get_database_oid(name, true); OidIsValid(database)) remember(databases_to_ring, database);
+}
+
+void reopen(Oid oid) {
+    with_board([&] {
+        Database* database = board->entry_for(oid);
+        database->closures--;
+        database->reopened_at = GetCurrentTimestamp();
+        board->wake_launcher();
+    });
+}
+
+void at_transaction_end(XactEvent event, void* /*unused*/) {
+    if (closed_databases == NIL && databases_to_ring == NIL) return;
+    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE) return;
+    for (int i = 0; event == XACT_EVENT_COMMIT && i < list_length(databases_to_ring); i++) {
+        if (Database* database = entry_for(list_nth_oid(databases_to_ring, i))) ring(*database);
+    }
+    for (int i = 0; i < list_length(closed_databases); i++) reopen(list_nth_oid(closed_databases, i));
+    list_free(std::exchange(databases_to_ring, NIL));
+    list_free(std::exchange(closed_databases, NIL));
+}
+
+// A statement that is going to be refused must not cost anyone a refresh.
+bool may_disturb(Oid database, bool to_copy) {
+    HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
+    if (!HeapTupleIsValid(tuple)) return false;
+    const auto* form = reinterpret_cast<Form_pg_database>(GETSTRUCT(tuple));
+    const bool allowed = (to_copy && form->datistemplate) || has_privs_of_role(GetUserId(), form->datdba);
+    ReleaseSysCache(tuple);
+    return allowed;
+}
+
+// Returns whether any is still there.
+bool dismiss_workers(Database& database) {
+    bool remain = false;
+    for (Worker& worker : board->workers) {
+        if (worker.database != &database) continue;
+        if (worker.process == nullptr) {
+            worker = {};
+            database.due = 0;
+            continue;
+        }
+        worker.dismissed = remain = true;
+        interrupt(worker);
+    }
+    return remain;
+}
+
+// Keeps workers out until the transaction ends. The statement itself waits for a straggler, and then complains.
+void close_database(const char* name, bool to_copy = false) {
+    constexpr int kPatienceMs = 5000;
+    const Oid oid = get_database_oid(name, true);
+    if (RecoveryInProgress() || list_member_oid(closed_databases, oid) || !may_disturb(oid, to_copy)) return;
+    Database* database = entry_for(oid);
+    if (database == nullptr) return;
+    remember(closed_databases, oid);
+    with_board([&] { database->closures++; });
+    for (int waited = 0; waited < kPatienceMs && with_board([&] { return dismiss_workers(*database); }); waited++) {
+        CHECK_FOR_INTERRUPTS();
+        pg_usleep(1000);
+    }
+}
+
+DefElem* find_option(const List* options, const char* name) {
+    for (auto* option : each<DefElem>(options)) {
+        if (strcmp(option->defname, name) == 0 && option->arg != nullptr) return option;
+    }
+    return nullptr;
+}
+
+void before_statement(const Node* statement) {
+    if (const auto* drop = AS(DropdbStmt, statement)) {
+        close_database(drop->dbname);
+        ring_at_commit(drop->dbname);  // the launcher then finds it gone, and frees its entry
+    } else if (const auto* create = AS(CreatedbStmt, statement)) {
+        DefElem* source = find_option(create->options, "template");
+        close_database(source ? defGetString(source) : "template1", true);
+    } else if (const auto* alter = AS(AlterDatabaseStmt, statement)) {
+        if (find_option(alter->options, "tablespace")) close_database(alter->dbname);
+        ring_at_commit(alter->dbname);  // it may allow connections again
+    } else if (const auto* rename = AS(RenameStmt, statement); rename && rename->renameType == OBJECT_DATABASE) {
+        close_database(rename->subname);
+    }
+}
+
+void after_commit_prepared() {
+    constexpr int64 kAssumedChanges = 100;
+    AcceptInvalidationMessages();
+    if (catalog::is_installed()) after_commit(true, kAssumedChanges);
+}
+
+void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
+                     ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+                     QueryCompletion* completion) {
+    const auto* create = AS(CreatedbStmt, plan->utilityStmt);
+    const auto* control = AS(TransactionStmt, plan->utilityStmt);
+    const bool commits_prepared = control != nullptr && control->kind == TRANS_STMT_COMMIT_PREPARED;
+
+    pg::barrier([&] { before_statement(plan->utilityStmt); });
+    next_utility_hook(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+    if (create != nullptr) {
+        CommandCounterIncrement();
+        ring_at_commit(create->dbname);
+    }
+    if (commits_prepared) pg::barrier(after_commit_prepared);
+}
+
+}  // namespace
+
+void ring_at_commit() { remember(databases_to_ring, MyDatabaseId); }
+
+void install_hooks() {
+    capture::listener.after_commit = after_commit;
+    RegisterXactCallback(at_transaction_end, nullptr);
+    next_utility_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+    ProcessUtility_hook = process_utility;
+}
+
+}  // namespace helios::schedule

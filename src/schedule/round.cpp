@@ -1,0 +1,195 @@
+// A worker's round: which views to refresh now, and when to come back for the others.
+#include "helios/refresh/freshness.hpp"
+#include "helios/refresh/refresh.hpp"
+#include "helios/schedule/timing.hpp"
+#include "helios/schedule/worker.hpp"
+
+namespace helios::schedule {
+namespace {
+
+using catalog::Mode;
+using catalog::State;
+using catalog::View;
+
+constexpr double kRevisitSeconds = 0.1;
+
+// When the view next needs a refresh, and what the history is to give as its trigger.
+struct Need {
+    TimestampTz at = pg::kNever;
+    const char* trigger = nullptr;
+};
+
+Need earlier(const Need& one, const Need& other) { return other.at < one.at ? other : one; }
+
+// A view that capture cannot keep up with is always stale, so only a known event is a reason to refresh it.
+bool needs_healing(const View& view, const delta::Program& program, const refresh::Freshness& freshness) {
+    if (program.fully_captured && program.survey.instabilities.empty()) return freshness.stale_reason != nullptr;
+    const auto is_uncovered = [&](const auto& event) { return !freshness.state->frontier.covers(event.moment); };
+    return view.signature != program.signature || std::ranges::any_of(view.invalidations, is_uncovered);
+}
+
+bool is_in_window(const catalog::Options& options, TimestampTz now) {
+    return options.starts_at.value_or(now) <= now && now <= options.ends_at.value_or(now);
+}
+
+Need need_from_commits(const View& view) {
+    const delta::Program& program = delta::program_of(view);
+    const refresh::Freshness freshness = refresh::freshness_of(view, program, GetActiveSnapshot());
+    if (!freshness.state) return {};
+
+    const bool has_changes = view.options.refresh == Mode::OnCommit && freshness.pending->changes() > 0;
+    if (!has_changes && !needs_healing(view, program, freshness)) return {};
+    const TimestampTz earliest_full = seconds_after(freshness.state->fully_refreshed_at, settings.min_refresh_interval);
+    const bool must_wait = earliest_full > GetCurrentTimestamp() && refresh::would_recompute(view);
+    return {must_wait ? earliest_full : 0, has_changes ? "commit" : "stale"};
+}
+
+Need need_of(const View& view, TimestampTz last_commit) {
+    const std::optional<State> state = catalog::read_state(view.oid, GetActiveSnapshot());
+    if (!state || !state->populated || !is_automatic(view.options)) return {};
+
+    const Need scheduled{view.options.uses_pg_cron ? pg::kNever : scheduled_at(view.options, *state), "schedule"};
+    if (state->failures_in_a_row > 0) return earlier(scheduled, {retry_at(*state, last_commit), "retry"});
+    const TimestampTz now = GetCurrentTimestamp();
+    if (scheduled.at <= now || !is_in_window(view.options, now)) return scheduled;
+    return earlier(scheduled, need_from_commits(view));
+}
+
+// Schedules count from the last refresh, and a failure lasts until one succeeds, even if it finds nothing to do.
+void note_empty_refresh(Oid view) {
+    State state = catalog::latest_state(view);
+    state.refreshed_at = GetCurrentTimestamp();
+    state.failures_in_a_row = 0;
+    catalog::write_state(view, state);
+}
+
+bool try_read_locks(const View& view) {
+    const auto try_lock = [](Oid relation) { return ConditionalLockRelationOid(relation, AccessShareLock); };
+    return try_lock(view.oid) && std::ranges::all_of(view.relations, try_lock);
+}
+
+class Visitor {
+public:
+    explicit Visitor(TimestampTz last_commit) : last_commit_(last_commit) {}
+
+    // Returns when to visit the view again.
+    TimestampTz visit(Oid view) {
+        const TimestampTz started_at = GetCurrentTimestamp();
+        need_ = {};
+        bool is_free = true;
+        const TaskResult result = run_task([&] { is_free = refresh_if_due(view); });
+        if (result.kind == TaskResult::Kind::Failed) return record_failure(view, started_at, *result.error);
+        if (result.kind == TaskResult::Kind::Done && is_free) return need_.at;
+        postponed_.push(view);
+        return seconds_after(GetCurrentTimestamp(), kRevisitSeconds);
+    }
+
+private:
+    // Refreshing it now could join one of its inputs' new rows with another's old ones.
+    bool reads_postponed_view(const View& view) const {
+        return std::ranges::any_of(postponed_, [&](Oid other) {
+            const View* input = view.relations.contains(other) ? catalog::find_view(other) : nullptr;
+            return input != nullptr && !input->options.real_time;
+        });
+    }
+
+    // Returns the view if it is due.
+    const View* assess(Oid oid) {
+        const View* view = catalog::find_view(oid);
+        need_ = {};
+        if (view != nullptr) pg::with_latest_snapshot([&] { need_ = need_of(*view, last_commit_); });
+        return need_.at <= GetCurrentTimestamp() ? view : nullptr;
+    }
+
+    // Returns false if the view is busy.
+    bool refresh_if_due(Oid oid) {
+        const View* view = catalog::find_view(oid);
+        if (view == nullptr) return true;
+        if (!try_read_locks(*view)) return false;
+        GetTransactionSnapshot();
+        view = assess(oid);
+        if (view == nullptr) return true;
+        if (reads_postponed_view(*view) || !refresh::lock_view(oid, false)) return false;
+
+        // Its options may have changed before the lock was had.
+        if (catalog::find_view(oid) != view) view = assess(oid);
+        if (view != nullptr) refresh(*view);
+        return true;
+    }
+
+    void refresh(const View& view) {
+        const bool is_timed = strcmp(need_.trigger, "schedule") == 0 || strcmp(need_.trigger, "retry") == 0;
+        report_task("refresh", view.oid);
+        const refresh::Outcome outcome = refresh::run(view.oid, view.options.method, need_.trigger);
+        if (is_timed && strcmp(outcome.method, "none") == 0) note_empty_refresh(view.oid);
+        CommandCounterIncrement();
+        need_.at = view.options.uses_pg_cron ? pg::kNever : scheduled_at(view.options, catalog::latest_state(view.oid));
+    }
+
+    // The next visit works out when to retry.
+    TimestampTz record_failure(Oid view, TimestampTz started_at, const ErrorData& error) const {
+        const char* trigger = need_.trigger ? need_.trigger : "stale";
+        const ErrorData* second = pg::try_transaction([&] {
+            if (!refresh::lock_view(view, false)) return;
+            ereport(WARNING, errcode(error.sqlerrcode),
+                    errmsg("could not refresh view %s: %s", pg::relation_name(view), error.message));
+            refresh::record_failure(view, trigger, started_at, error.message);
+        });
+        if (second == nullptr) return GetCurrentTimestamp();
+        elog(WARNING, "could not record the failure of view %u: %s", view, second->message);
+        return seconds_after(GetCurrentTimestamp(), settings.retry_delay);
+    }
+
+    TimestampTz last_commit_;
+    Vec<Oid> postponed_;
+    Need need_;
+};
+
+// The views that `wanted` accepts, in dependency order. Nothing if they could not be listed just now.
+std::optional<Vec<Oid>> list_views(Fn<bool(const View&)> wanted) {
+    Vec<Oid> views;
+    MemoryContext caller = CurrentMemoryContext;
+    const TaskResult result = run_task([&] {
+        if (!catalog::is_installed()) return;
+        for (const View* view : refresh::in_dependency_order(catalog::all_views())) {
+            if (wanted(*view)) in_context(caller, [&] { views.push(view->oid); });
+        }
+    });
+    if (result.kind == TaskResult::Kind::Failed) ReThrowError(result.error);
+    return result.kind == TaskResult::Kind::Done ? std::optional{views} : std::nullopt;
+}
+
+void cap_if_neglected(Oid oid) {
+    const View* view = catalog::find_view(oid);
+    if (view == nullptr || !try_read_locks(*view)) return;
+    const bool keeps_up = view->options.refresh == Mode::OnCommit && view->options.enabled &&
+                          catalog::latest_state(oid).failures_in_a_row == 0;
+    if (!keeps_up && refresh::lock_view(oid, false)) refresh::cap_backlog(oid);
+}
+
+}  // namespace
+
+Round refresh_views(TimestampTz last_commit) {
+    Round round;
+    const auto views = list_views([&](const View& view) {
+        round.has_views = true;
+        return is_automatic(view.options);
+    });
+    if (!views) return {seconds_after(GetCurrentTimestamp(), kRevisitSeconds), true};
+
+    report_other_tasks(views->size() > 1);
+    Visitor visitor(last_commit);
+    for (const Oid view : *views) round.due = std::min(round.due, visitor.visit(view));
+    report_other_tasks(false);
+    return round;
+}
+
+void cap_backlogs() {
+    for (const Oid view : list_views([](const View& view) { return !view.is_immediate(); }).value_or(Vec<Oid>{})) {
+        const TaskResult result = run_task([&] { cap_if_neglected(view); });
+        if (result.kind != TaskResult::Kind::Failed) continue;
+        elog(WARNING, "could not check the backlog of view %u: %s", view, result.error->message);
+    }
+}
+
+}  // namespace helios::schedule
