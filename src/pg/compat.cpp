@@ -204,6 +204,16 @@ Oid define_index(Oid relid, IndexStmt* statement) {
 #endif
 }
 
+void enable_trigger_always(Oid table, const char* name) {
+    Relation relation = table_open(table, ShareRowExclusiveLock);
+#if PG_VERSION_NUM >= 160000
+    EnableDisableTrigger(relation, name, InvalidOid, TRIGGER_FIRES_ALWAYS, false, false, ShareRowExclusiveLock);
+#else
+    EnableDisableTrigger(relation, name, TRIGGER_FIRES_ALWAYS, false, ShareRowExclusiveLock);
+#endif
+    table_close(relation, NoLock);
+}
+
 void read_exactly(BufFile* file, void* into, size_t size) {
     if (BufFileRead(file, into, size) != size) elog(ERROR, "could not read from a temporary file");
 }

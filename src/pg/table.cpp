@@ -59,6 +59,47 @@ void with_latest_snapshot(Fn<void()> work) {
     PopActiveSnapshot();
 }
 
+bool lock_object(LockKind kind, Oid object, uint32 part, LOCKMODE mode, bool wait) {
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, object, part, static_cast<uint16>(kind));
+    if (LockAcquire(&tag, mode, false, !wait) == LOCKACQUIRE_NOT_AVAIL) return false;
+    AcceptInvalidationMessages();
+    return true;
+}
+
+void set_text(Row row, int column, const char* text) {
+    row.values[column] = text ? CStringGetTextDatum(text) : 0;
+    row.nulls[column] = text == nullptr;
+}
+
+void as_role(Oid role, int restrictions, Fn<void()> work) {
+    Oid user = InvalidOid;
+    int context = 0;
+    GetUserIdAndSecContext(&user, &context);
+    SetUserIdAndSecContext(role, context | restrictions | SECURITY_LOCAL_USERID_CHANGE);
+    work();
+    SetUserIdAndSecContext(user, context);
+}
+
+void revoke_all(Oid relid) {
+    HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+    bool is_default = false;
+    const Datum privileges = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &is_default);
+    if (is_default) return;
+    Oid* grantees = nullptr;
+    const int count = aclmembers(DatumGetAclP(privileges), &grantees);
+    updateAclDependencies(RelationRelationId, relid, 0, relation_owner(relid), count, grantees, 0, nullptr);
+
+    Relation classes = table_open(RelationRelationId, RowExclusiveLock);
+    int column = Anum_pg_class_relacl;
+    Datum none = 0;
+    bool is_null = true;
+    CatalogTupleUpdate(classes, &tuple->t_self,
+                       heap_modify_tuple_by_cols(tuple, RelationGetDescr(classes), 1, &column, &none, &is_null));
+    table_close(classes, RowExclusiveLock);
+    CommandCounterIncrement();
+}
+
 Oid relation_owner(Oid relid) {
     HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
     if (!HeapTupleIsValid(tuple)) return InvalidOid;

@@ -45,6 +45,7 @@ void insert_index_entries(ResultRelInfo* table, TupleTableSlot* slot, EState* st
 // Returns whether the new version needs index entries.
 bool update_tuple(Relation table, ItemPointer tid, TupleTableSlot* slot, Snapshot snapshot);
 Oid define_index(Oid relid, IndexStmt* statement);
+void enable_trigger_always(Oid table, const char* name);
 void read_exactly(BufFile* file, void* into, size_t size);
 
 // -1 or 1 for an infinite interval, otherwise 0.

@@ -34,6 +34,44 @@ ScanKeyData scan_key(AttrNumber column, StrategyNumber strategy, RegProcedure pr
 // Runs `work` under a snapshot of this instant, whatever the isolation level.
 void with_latest_snapshot(Fn<void()> work);
 
+// A one-dimensional array of oid or int8, with no NULLs.
+template <typename T>
+Datum to_array(const Vec<T>& items) {
+    Vec<Datum> datums;
+    for (const T item : items) datums.push(static_cast<Datum>(item));
+    constexpr bool wide = sizeof(T) == sizeof(int64);
+    return PointerGetDatum(construct_array(datums.begin(), datums.size(), wide ? INT8OID : OIDOID, sizeof(T), true,
+                                           wide ? TYPALIGN_DOUBLE : TYPALIGN_INT));
+}
+
+template <typename T>
+Vec<T> from_array(Datum datum) {
+    ArrayType* array = DatumGetArrayTypeP(datum);
+    Vec<T> items;
+    items.append(std::span(reinterpret_cast<T*>(ARR_DATA_PTR(array)), ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array))));
+    return items;
+}
+
+#ifdef USE_LZ4
+inline constexpr char kFastestCompression = TOAST_LZ4_COMPRESSION;
+#else
+inline constexpr char kFastestCompression = TOAST_PGLZ_COMPRESSION;
+#endif
+
+// Advisory locks in key spaces that SQL cannot reach, which uses 1 and 2.
+enum class LockKind : uint16 { Refresh = 0x4831, Upkeep, Group, Pruning };
+
+// Held until the transaction ends. Returns false if the lock is taken and `wait` is false.
+bool lock_object(LockKind kind, Oid object, uint32 part, LOCKMODE mode, bool wait);
+
+// Sets a column to a text, or to NULL.
+void set_text(Row row, int column, const char* text);
+
+// Runs `work` with the rights of `role`. After an error, the abort restores the user.
+void as_role(Oid role, int restrictions, Fn<void()> work);
+
+// Removes what default privileges have granted.
+void revoke_all(Oid relid);
 Oid relation_owner(Oid relid);
 
 // The name as users would write it.

@@ -44,16 +44,20 @@ struct Layout {
 
 // Makes a store, without indexes. `definition` is the view that it depends on in a dump.
 Oid create_store(const char* name, const Layout& layout, Oid definition, Oid owner);
+void set_populated(Oid store, bool populated);
 bool has_layout(Oid store, const Layout& layout);
 
 // Creates those of the layout's indexes that the store lacks.
 void create_indexes(Oid store, const Layout& layout);
+Oid find_key_index(Relation store, const Layout& layout);
 bool is_own_index(Oid index);
 
 // Makes a relation in the schema helios_store from its query, with no privileges for anyone else.
 Oid create_internal_view(const char* name, Query* query, const Vec<const char*>& column_names, Oid owner);
 
-// Makes or replaces an ordinary view.
-Oid define_view(RangeVar* name, Query* query, const Vec<const char*>& column_names, bool replace);
+Oid create_view(RangeVar* name, Query* query, const Vec<const char*>& column_names);
+
+// `query` has the view's column types.
+void replace_view(Oid view, Query* query);
 
 }  // namespace helios::storage

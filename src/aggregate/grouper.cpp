@@ -1,0 +1,116 @@
+// Once memory is full, rows of new groups go to partitions by hash, each of which is grouped in its turn.
+#include "helios/aggregate/grouper.hpp"
+
+namespace helios::aggregate {
+namespace {
+
+constexpr int kPartitionBits = 5;
+constexpr int kMostDepth = 6;
+constexpr int kGroupsBetweenChecks = 32;
+
+// Each partition keeps the least that a tuplestore may in memory.
+pg::Buffer* new_partition(const Vec<pg::Type>& types) {
+    Vec<pg::Type> weighted = types;
+    weighted.push({INT8OID});
+    auto* buffer = make<pg::Buffer>(weighted);
+    const int usual = std::exchange(work_mem, 64);
+    pg::finally([&] { buffer->store(); }, [&] { work_mem = usual; });
+    return buffer;
+}
+
+}  // namespace
+
+Grouper::Grouper(const Identity& identity, const Vec<pg::Type>& types, const Fold* fold, int depth)
+    : identity_(identity),
+      types_(types),
+      fold_(fold),
+      depth_(depth),
+      outer_(CurrentMemoryContext),
+      memory_(new_context("helios groups")),
+      scratch_(new_context("helios row", memory_)) {
+    grow();
+}
+
+Group*& Grouper::slot_for(uint64 hash, Row row) const {
+    for (uint32 place = hash & mask_;; place = (place + 1) & mask_) {
+        Group*& slot = slots_[place];
+        if (slot == nullptr || (slot->hash == hash && identity_.same(slot->key, row))) return slot;
+    }
+}
+
+void Grouper::grow() {
+    if (slots_ != nullptr) pfree(static_cast<void*>(slots_));
+    mask_ = mask_ == 0 ? 15 : 2 * mask_ + 1;
+    slots_ = static_cast<Group**>(
+        MemoryContextAllocExtended(memory_, (mask_ + size_t{1}) * sizeof(Group*), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
+    for (Group* group : groups_) {
+        uint32 place = group->hash & mask_;
+        while (slots_[place] != nullptr) place = (place + 1) & mask_;
+        slots_[place] = group;
+    }
+}
+
+void Grouper::spill(uint64 hash, Row row, int64 weight) {
+    const auto number = static_cast<int>(hash << (depth_ * kPartitionBits) >> (64 - kPartitionBits));
+    partitions_[number]->add(row, weight);
+}
+
+void Grouper::add(Row row, int64 weight) {
+    MemoryContext caller = MemoryContextSwitchTo(scratch_);
+    const uint64 hash = identity_.hash(row);
+    Group*& slot = slot_for(hash, row);
+    Group* group = slot;
+    MemoryContextSwitchTo(memory_);
+    if (group == nullptr && !partitions_.empty()) {
+        spill(hash, row, weight);
+    } else {
+        if (group == nullptr) {
+            group = slot = groups_.push(make<Group>(hash, identity_.copy(row), 0, nullptr));
+            if (static_cast<uint32>(groups_.size()) > mask_ / 2) grow();
+            const bool is_full = groups_.size() % kGroupsBetweenChecks == 0 && depth_ < kMostDepth &&
+                                 MemoryContextMemAllocated(memory_, false) > work_mem * size_t{1024};
+            for (int i = 0; is_full && i < 1 << kPartitionBits; i++) {
+                in_context(outer_, [&] { partitions_.push(new_partition(types_)); });
+            }
+        }
+        group->weight += weight;
+        if (fold_ != nullptr) (*fold_)(*group, row, weight);
+    }
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(scratch_);
+}
+
+std::optional<Vec<uint64>> Grouper::hashes(int most) const {
+    if (groups_.size() > most || !partitions_.empty()) return std::nullopt;
+    Vec<uint64> result;
+    for (const Group* group : groups_) result.push(group->hash);
+    return result;
+}
+
+void Grouper::drain(Fn<void(Group&)> visit) {
+    for (Group* group : groups_) {
+        CHECK_FOR_INTERRUPTS();
+        in_context(scratch_, [&] { visit(*group); });
+        MemoryContextReset(scratch_);
+    }
+    MemoryContextDelete(memory_);
+    for (pg::Buffer* partition : partitions_) {
+        if (!partition->empty()) {
+            Grouper part(identity_, types_, fold_, depth_ + 1);
+            partition->each_change([&](Row row, int64 weight) { part.add(row, weight); });
+            part.drain(visit);
+        }
+        partition->release();
+    }
+}
+
+void consolidate(const Vec<pg::Type>& types, Fn<void(ChangeSink)> source, ChangeSink sink) {
+    const Identity identity(types);
+    Grouper rows(identity, types);
+    source([&](Row row, int64 weight) { rows.add(row, weight); });
+    rows.drain([&](Group& group) {
+        if (group.weight != 0) sink(group.key, group.weight);
+    });
+}
+
+}  // namespace helios::aggregate

@@ -1,0 +1,147 @@
+// One table holds the batches of all sources, indexed by source and transaction.
+// Rows are written just before commit, so a snapshot sees a batch exactly when it sees its changes.
+#include "helios/capture/log.hpp"
+
+namespace helios::capture {
+namespace {
+
+constexpr size_t kLeastCompressedBytes = 1024;
+
+enum LogColumn : uint8_t { kSource, kTransaction, kCommittedAt, kCommand, kAdded, kRemoved, kChanges, kBatch };
+
+catalog::Moment moment_of(Row row) { return {DatumGetUInt64(row.values[kTransaction]), DatumGetCommandId(row.values[kCommand])}; }
+
+Datum pack(std::string_view bytes) {
+    const Datum plain = PointerGetDatum(cstring_to_text_with_len(bytes.data(), static_cast<int>(bytes.size())));
+    if (!catalog::settings.compress_changes || bytes.size() < kLeastCompressedBytes) return plain;
+    const Datum compressed = toast_compress_datum(plain, pg::kFastestCompression);
+    if (compressed == 0) return plain;
+    pfree(DatumGetPointer(plain));
+    return compressed;
+}
+
+void scan_log(const pg::Table& log, Snapshot snapshot, catalog::SourceId source, StrategyNumber strategy, uint64 transaction,
+              pg::Table::Visitor visit) {
+    const RegProcedure test = strategy == BTEqualStrategyNumber ? F_INT8EQ : strategy == BTLessStrategyNumber ? F_INT8LT : F_INT8GE;
+    std::array keys{pg::scan_key(1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(source.encoded())),
+                    pg::scan_key(2, strategy, test, UInt64GetDatum(transaction))};
+    log.scan(snapshot, keys, visit);
+}
+
+}  // namespace
+
+void write_own_batches() {
+    std::optional<pg::Table> log;
+    each_own_batch([&](const OwnBatch& batch, Fn<std::string_view()> bytes) {
+        const catalog::Source* source = catalog::find_source(batch.source);
+        if (source == nullptr || !source->logged) return;
+        if (!log) log = catalog::open(catalog::OwnTable::ChangeLog, RowExclusiveLock);
+        const Datum packed = pack(bytes());
+        const auto insert = [&] {
+            log->insert({Int64GetDatum(batch.source.encoded()), UInt64GetDatum(catalog::this_moment().transaction),
+                         TimestampTzGetDatum(GetCurrentTimestamp()), CommandIdGetDatum(batch.command),
+                         Int32GetDatum(batch.tally.added), Int32GetDatum(batch.tally.removed),
+                         Int32GetDatum(batch.tally.changes), packed});
+        };
+        // Writing to TOAST needs a snapshot.
+        if (VARSIZE(DatumGetPointer(packed)) < kLeastCompressedBytes) {
+            insert();
+        } else {
+            pg::with_latest_snapshot(insert);
+        }
+        pfree(DatumGetPointer(packed));
+    });
+    if (log) log->close();
+}
+
+Pending::Pending(const Vec<catalog::SourceUse>& sources, const catalog::Frontier& frontier, Snapshot snapshot)
+    : sources_(sources), frontier_(frontier), snapshot_(snapshot) {
+    for (const catalog::SourceUse& source : sources) {
+        Tally& tally = tallies_.push({});
+        each_logged(source.id, [&](Row row) {
+            const Datum* values = row.values;
+            tally += {DatumGetInt32(values[kAdded]), DatumGetInt32(values[kRemoved]), DatumGetInt32(values[kChanges])};
+            since_ = std::min(since_.value_or(DT_NOEND), DatumGetTimestampTz(values[kCommittedAt]));
+            fingerprint_ += hash_bytes_extended(reinterpret_cast<const unsigned char*>(values), 2 * sizeof(Datum), 0);
+        });
+        each_own_batch([&](const OwnBatch& batch, auto) {
+            if (batch.source != source.id || !is_pending(batch)) return;
+            tally += batch.tally;
+            since_ = std::min(since_.value_or(DT_NOEND), GetCurrentTransactionStartTimestamp());
+            has_own_ = true;
+        });
+        changes_ += tally.changes;
+    }
+}
+
+bool Pending::is_pending(const OwnBatch& batch) const {
+    return !frontier_.covers({U64FromFullTransactionId(GetTopFullTransactionIdIfAny()), batch.command});
+}
+
+// What a frontier does not cover is one range of the index, and a few single transactions below it.
+void Pending::each_logged(catalog::SourceId source, Fn<void(Row)> visit) const {
+    if (snapshot_ == nullptr) return;
+    const auto if_pending = [&](Row row, ItemPointer) {
+        if (!frontier_.covers(moment_of(row))) visit(row);
+    };
+    const pg::Table log = catalog::open(catalog::OwnTable::ChangeLog, AccessShareLock);
+    Vec<uint64> below = frontier_.running;
+    if (frontier_.refresher.transaction < frontier_.horizon) below.push(frontier_.refresher.transaction);
+    for (const uint64 transaction : below) scan_log(log, snapshot_, source, BTEqualStrategyNumber, transaction, if_pending);
+    scan_log(log, snapshot_, source, BTGreaterEqualStrategyNumber, frontier_.horizon, if_pending);
+    log.close();
+}
+
+Tally Pending::of(catalog::SourceId source) const {
+    const catalog::SourceUse* found = std::ranges::find(sources_, source, &catalog::SourceUse::id);
+    return found == sources_.end() ? Tally{} : tallies_[static_cast<int>(found - sources_.begin())];
+}
+
+std::optional<uint64> Pending::fingerprint() const { return has_own_ ? std::nullopt : std::optional(fingerprint_); }
+
+void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types, ChangeSink sink) const {
+    each_logged(source, [&](Row row) {
+        with_scratch_memory([&] {
+            const bytea* batch = DatumGetByteaPP(row.values[kBatch]);
+            read_batch({VARDATA_ANY(batch), VARSIZE_ANY_EXHDR(batch)}, attnums, types, sink);
+        });
+    });
+    each_own_batch([&](const OwnBatch& batch, Fn<std::string_view()> bytes) {
+        CHECK_FOR_INTERRUPTS();
+        if (batch.source == source && is_pending(batch)) read_batch(bytes(), attnums, types, sink);
+    });
+}
+
+bool changed_since(const Vec<catalog::SourceUse>& sources, CommandId command) {
+    bool changed = false;
+    each_own_batch([&](const OwnBatch& batch, auto) {
+        changed |= batch.command >= command && std::ranges::find(sources, batch.source, &catalog::SourceUse::id) != sources.end();
+    });
+    return changed;
+}
+
+// The snapshot is taken before the list of views is read. A view that is missing from that list had not
+// been committed by then, so it has kept writers out since before its frontier, which covers all we see.
+void prune_log(catalog::SourceId source, const Vec<Oid>& abandoned) {
+    if (!pg::lock_object(pg::LockKind::Pruning, source.relid, 0, ExclusiveLock, false)) return;
+    pg::with_latest_snapshot([&] {
+        AcceptInvalidationMessages();
+        Vec<catalog::Frontier> frontiers;
+        uint64 end = PG_INT64_MAX;
+        const catalog::Source* known = catalog::find_source(source);
+        for (const catalog::View* view : known ? known->views : Vec<const catalog::View*>{}) {
+            if (view->is_immediate() || abandoned.contains(view->oid)) continue;
+            const catalog::Frontier& frontier = frontiers.push(catalog::latest_state(view->oid).frontier);
+            end = std::min(end, std::max(frontier.horizon, frontier.refresher.transaction + 1));
+        }
+        const pg::Table log = catalog::open(catalog::OwnTable::ChangeLog, RowExclusiveLock);
+        scan_log(log, GetActiveSnapshot(), source, BTLessStrategyNumber, end, [&](Row row, ItemPointer tid) {
+            const auto covers = [&](const catalog::Frontier& frontier) { return frontier.covers(moment_of(row)); };
+            if (std::ranges::all_of(frontiers, covers)) log.remove(tid);
+        });
+        log.close();
+    });
+    CommandCounterIncrement();
+}
+
+}  // namespace helios::capture

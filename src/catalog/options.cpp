@@ -1,0 +1,205 @@
+#include "helios/catalog/options.hpp"
+
+namespace helios::catalog {
+
+Settings settings;
+
+namespace {
+
+constexpr std::array kModes = {"immediate", "on_commit", "scheduled", "manual"};
+constexpr std::array kMethods = {"auto", "incremental", "full"};
+constexpr std::array kSchedulers = {"worker", "pg_cron"};
+constexpr std::array kStorages = {"heap"};
+constexpr std::array kNames = {"refresh", "schedule",  "timezone", "starts_at",     "ends_at", "enabled",
+                               "scheduler", "method", "real_time", "rewrite", "max_staleness", "storage"};
+constexpr std::array kRecordedSettings = {"TimeZone",     "DateStyle",   "IntervalStyle",
+                                          "extra_float_digits", "bytea_output", "lc_monetary",
+                                          "lc_numeric",   "lc_time",     "default_text_search_config"};
+
+using Words = std::span<const char* const>;
+
+bool is(const char* left, const char* right) { return strcmp(left, right) == 0; }
+
+const char* listed(Words words) {
+    Vec<const char*> parts;
+    parts.append(words);
+    return join(parts, ", ");
+}
+
+// Without space at the ends, and with each run of it made one blank.
+const char* squeezed(const char* text) {
+    Vec<const char*> words;
+    char* rest = nullptr;
+    for (char* word = strtok_r(pstrdup(text), " \t\r\n", &rest); word; word = strtok_r(nullptr, " \t\r\n", &rest)) {
+        words.push(word);
+    }
+    return join(words, " ");
+}
+
+int choice(const char* name, const char* value, Words words) {
+    for (size_t i = 0; i < words.size(); i++) {
+        if (pg_strcasecmp(words[i], value) == 0) return static_cast<int>(i);
+    }
+    pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("invalid value for option \"{}\": \"{}\"", name, value),
+             format("Valid values are: {}.", listed(words)));
+}
+
+bool flag(const Option& option) {
+    bool value = false;
+    if (!parse_bool(option.value, &value)) choice(option.name, option.value, std::array{"true", "false"});
+    return value;
+}
+
+int64 microseconds_of(const char* text) {
+    const Datum interval = DirectFunctionCall3(interval_in, CStringGetDatum(text), InvalidOid, Int32GetDatum(-1));
+    const double seconds = DatumGetFloat8(DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), interval));
+    if (seconds < 0) {
+        pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, "option \"max_staleness\" must not be negative",
+                 "Use 0 for rewrites that are always exact.");
+    }
+    return static_cast<int64>(std::min(seconds * USECS_PER_SEC, 0x1p62));
+}
+
+// Times become counts of microseconds, which no setting can change the meaning of.
+Option canonical(const Option& option) {
+    const auto* name = std::ranges::find_if(kNames, [&](const char* known) { return pg_strcasecmp(known, option.name) == 0; });
+    if (name == kNames.end()) {
+        pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("unknown option \"{}\"", option.name),
+                 format("The options are: {}.", listed(kNames)));
+    }
+    if (option.value == nullptr) return {*name, nullptr};
+    const char* value = squeezed(option.value);
+    if (is(*name, "max_staleness")) return {*name, format("{}", microseconds_of(value))};
+    if (is(*name, "starts_at") || is(*name, "ends_at")) {
+        const Datum time = DirectFunctionCall3(timestamptz_in, CStringGetDatum(value), InvalidOid, Int32GetDatum(-1));
+        return {*name, format("{}", DatumGetTimestampTz(time))};
+    }
+    if (is(*name, "timezone") && pg_tzset(value) == nullptr) {
+        pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("time zone \"{}\" is not recognized", value),
+                 "Use a name from pg_timezone_names.");
+    }
+    return {*name, value};
+}
+
+const Option* find(const Vec<Option>& options, const char* name) {
+    const Option* found = std::ranges::find_if(options, [&](const Option& option) { return is(option.name, name); });
+    return found == options.end() ? nullptr : found;
+}
+
+Options derive(const Vec<Option>& given) {
+    Options options;
+    options.given = given;
+    for (const char* name : kRecordedSettings) {
+        if (const Option* setting = find(given, name)) options.settings.push(*setting);
+    }
+    const auto with = [&](const char* name, auto use) {
+        if (const Option* option = find(given, name)) use(*option);
+    };
+    with("schedule", [&](Option o) { options.schedule = o.value, options.refresh = Mode::Scheduled; });
+    with("refresh", [&](Option o) { options.refresh = static_cast<Mode>(choice(o.name, o.value, kModes)); });
+    options.real_time = options.refresh == Mode::Immediate || options.refresh == Mode::OnCommit;
+    with("real_time", [&](Option o) { options.real_time = flag(o); });
+    with("method", [&](Option o) { options.method = parse_method(o.value); });
+    with("TimeZone", [&](Option o) { options.timezone = o.value; });
+    with("timezone", [&](Option o) { options.timezone = o.value; });
+    with("starts_at", [&](Option o) { options.starts_at = pg_strtoint64(o.value); });
+    with("ends_at", [&](Option o) { options.ends_at = pg_strtoint64(o.value); });
+    with("enabled", [&](Option o) { options.enabled = flag(o); });
+    with("scheduler", [&](Option o) { options.uses_pg_cron = choice(o.name, o.value, kSchedulers) == 1; });
+    with("rewrite", [&](Option o) { options.rewrite = flag(o); });
+    with("max_staleness", [&](Option o) { options.max_staleness = pg_strtoint64(o.value); });
+    with("storage", [&](Option o) { choice(o.name, o.value, kStorages); });
+    return options;
+}
+
+void check_consistency(const Options& options) {
+    const auto refuse = [](const char* message, const char* hint) {
+        pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, message, hint);
+    };
+    if (options.refresh == Mode::Scheduled && options.schedule == nullptr) {
+        refuse("a scheduled view needs a schedule", "Give an interval such as '5 minutes', or five cron fields.");
+    }
+    if (options.refresh != Mode::Scheduled && (options.schedule != nullptr || options.uses_pg_cron)) {
+        refuse(format("a view with refresh mode \"{}\" has no schedule", name_of(options.refresh)),
+               "Use refresh => 'scheduled' with a schedule, or leave the schedule and scheduler out.");
+    }
+    if (options.starts_at && options.ends_at && *options.ends_at <= *options.starts_at) {
+        refuse("option \"ends_at\" is not after \"starts_at\"", "Give a window in which the schedule can run.");
+    }
+}
+
+void remove(Vec<Option>& options, const char* name) {
+    options.erase_if([&](const Option& option) { return is(option.name, name); });
+}
+
+}  // namespace
+
+Options default_options() {
+    Vec<Option> given;
+    for (const char* name : kRecordedSettings) given.push({name, pstrdup(GetConfigOption(name, false, false))});
+    return derive(given);
+}
+
+// A schedule and a refresh mode go together, so changing one alone replaces the other.
+Options with_changes(const Options& options, const Vec<Option>& changes) {
+    Vec<Option> fresh;
+    for (const Option& change : changes) fresh.push(canonical(change));
+    Vec<Option> given = options.given;
+    const Option* mode = find(fresh, "refresh");
+    const Option* schedule = find(fresh, "schedule");
+    if (mode == nullptr && schedule != nullptr && schedule->value != nullptr) remove(given, "refresh");
+    if (mode != nullptr && mode->value != nullptr && pg_strcasecmp(mode->value, name_of(Mode::Scheduled)) != 0) {
+        remove(given, "schedule");
+        remove(given, "scheduler");
+    }
+    for (const Option& change : fresh) {
+        remove(given, change.name);
+        if (change.value != nullptr) given.push(change);
+    }
+    const Options changed = derive(given);
+    check_consistency(changed);
+    return changed;
+}
+
+const char* print(const Options& options) {
+    Vec<const char*> lines;
+    for (const Option& option : options.given) lines.push(format("{}={}", option.name, option.value));
+    return join(lines, "\n");
+}
+
+Options parse_options(const char* printed) {
+    Vec<Option> given;
+    char* rest = nullptr;
+    for (char* line = strtok_r(pstrdup(printed), "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest)) {
+        char* value = strchr(line, '=');
+        if (value == nullptr) {
+            pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("malformed option \"{}\"", line),
+                     "Change options with helios.alter_view().");
+        }
+        *value = '\0';
+        given.push({line, value + 1});
+    }
+    const Options options = derive(given);
+    check_consistency(options);
+    return options;
+}
+
+const char* name_of(Mode mode) { return kModes[static_cast<int>(mode)]; }
+const char* name_of(Method method) { return kMethods[static_cast<int>(method)]; }
+Method parse_method(const char* name) { return static_cast<Method>(choice("method", squeezed(name), kMethods)); }
+
+void define_settings() {
+    DefineCustomIntVariable("helios.full_refresh_threshold_percent",
+                            "Share of changed rows above which a view is recomputed.", nullptr,
+                            &settings.full_refresh_threshold_percent, settings.full_refresh_threshold_percent, 0, INT_MAX,
+                            PGC_USERSET, 0, nullptr, nullptr, nullptr);
+    DefineCustomIntVariable("helios.max_batch_size", "Most changes in one row of the change log.", nullptr,
+                            &settings.max_batch_size, settings.max_batch_size, 1, INT_MAX, PGC_USERSET, 0, nullptr, nullptr,
+                            nullptr);
+    DefineCustomBoolVariable("helios.compress_changes", "Compresses large batches in the change log.", nullptr,
+                             &settings.compress_changes, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+    DefineCustomBoolVariable("helios.coalesce_changes", "Captures successive changes to one row as one.", nullptr,
+                             &settings.coalesce_changes, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+}
+
+}  // namespace helios::catalog

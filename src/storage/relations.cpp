@@ -1,0 +1,168 @@
+// Creating the relations and indexes behind a view.
+#include "helios/pg/compat.hpp"
+#include "helios/pg/table.hpp"
+#include "helios/storage/layout.hpp"
+
+namespace helios::storage {
+namespace {
+
+constexpr const char* kIndexMarker = "helios";
+
+RangeVar* internal_name(const char* name) { return makeRangeVar(pstrdup(pg::kStoreSchema), pstrdup(name), -1); }
+
+Query* with_names(Query* query, const Vec<const char*>& names) {
+    Query* named = copy(query);
+    for (int i = 0; i < names.size(); i++) list_nth_node(TargetEntry, named->targetList, i)->resname = pstrdup(names[i]);
+    return named;
+}
+
+Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner) {
+    CreateStmt* statement = makeNode(CreateStmt);
+    statement->relation = name;
+    if (kind == RELKIND_MATVIEW) statement->accessMethod = pstrdup("heap");
+    for (const auto* target : each<TargetEntry>(query->targetList)) {
+        if (target->resjunk) continue;
+        pg::Type type = pg::type_of(target->expr);
+        if (type_is_collatable(type.oid) && !OidIsValid(type.collation)) {
+            pg::fail(ERRCODE_INDETERMINATE_COLLATION,
+                     format("could not determine which collation to use for view column \"{}\"", target->resname),
+                     "Use the COLLATE clause to set the collation explicitly.");
+        }
+        statement->tableElts = lappend(statement->tableElts, makeColumnDef(target->resname, type.oid, type.typmod, type.collation));
+    }
+    const Oid relid = DefineRelation(statement, kind, owner, nullptr, nullptr).objectId;
+    CommandCounterIncrement();
+    if (kind == RELKIND_MATVIEW) NewRelationCreateToastTable(relid, 0);
+    StoreViewQuery(relid, query, false);
+    CommandCounterIncrement();
+    return relid;
+}
+
+Oid define_internal(const char* name, Query* query, char kind, Oid owner) {
+    const Oid relid = define_relation(internal_name(name), query, kind, owner);
+    pg::revoke_all(relid);
+    return relid;
+}
+
+// Gives no rows. It reads the definition so that pg_dump restores the two in order.
+Query* placeholder_query(const Layout& layout, Oid definition) {
+    Query* query = makeNode(Query);
+    query->commandType = CMD_SELECT;
+    query->canSetTag = true;
+    RangeTblRef* reference = makeNode(RangeTblRef);
+    reference->rtindex = pg::add_trusted_table(query, definition, RELKIND_VIEW, true);
+    query->jointree = makeFromExpr(lappend(NIL, reference), as_node(pg::bool_const(false)));
+    for (int i = 0; i < layout.types.size(); i++) {
+        const auto number = static_cast<AttrNumber>(i + 1);
+        query->targetList =
+            lappend(query->targetList, makeTargetEntry(pg::null_const(layout.types[i]), number, pstrdup(layout.names[i]), false));
+    }
+    return query;
+}
+
+bool is_index_on(Oid index, const Index& wanted) {
+    Relation relation = index_open(index, AccessShareLock);
+    bool same = relation->rd_index->indnatts == wanted.columns.size() && relation->rd_index->indisvalid &&
+                relation->rd_rel->relam == (wanted.hashed ? HASH_AM_OID : BTREE_AM_OID) &&
+                RelationGetIndexPredicate(relation) == NIL;
+    for (int i = 0; same && i < wanted.columns.size(); i++) same = relation->rd_index->indkey.values[i] == wanted.columns[i].column + 1;
+    index_close(relation, NoLock);
+    return same;
+}
+
+Oid find_index(Relation store, const Index& wanted) {
+    const List* indexes = RelationGetIndexList(store);
+    for (int i = 0; i < list_length(indexes); i++) {
+        if (is_index_on(list_nth_oid(indexes, i), wanted)) return list_nth_oid(indexes, i);
+    }
+    return InvalidOid;
+}
+
+Index key_index(const Layout& layout) {
+    Index index;
+    for (const int place : layout.prefix) index.columns.push({layout.key[place]});
+    index.columns.push({layout.hash_column()});
+    return index;
+}
+
+void create_index(Oid store, const Layout& layout, const Index& index) {
+    IndexStmt* statement = makeNode(IndexStmt);
+    statement->relation = internal_name(get_rel_name(store));
+    statement->idxname = ChooseRelationName(get_rel_name(store), nullptr, kIndexMarker, get_rel_namespace(store), false);
+    statement->accessMethod = pstrdup(index.hashed ? "hash" : "btree");
+    statement->transformed = true;
+    for (const IndexColumn& column : index.columns) {
+        IndexElem* element = makeNode(IndexElem);
+        element->name = pstrdup(layout.names[column.column]);
+        if (column.descending) element->ordering = SORTBY_DESC;
+        if (column.nulls_first != column.descending) element->nulls_ordering = column.nulls_first ? SORTBY_NULLS_FIRST : SORTBY_NULLS_LAST;
+        statement->indexParams = lappend(statement->indexParams, element);
+    }
+    pg::define_index(store, statement);
+    CommandCounterIncrement();
+}
+
+}  // namespace
+
+Oid create_store(const char* name, const Layout& layout, Oid definition, Oid owner) {
+    const Oid store = define_internal(name, placeholder_query(layout, definition), RELKIND_MATVIEW, owner);
+    set_populated(store, true);
+    return store;
+}
+
+void set_populated(Oid store, bool populated) {
+    Relation relation = table_open(store, RowExclusiveLock);
+    if (RelationIsPopulated(relation) != populated) SetMatViewPopulatedState(relation, populated);
+    table_close(relation, NoLock);
+}
+
+bool has_layout(Oid store, const Layout& layout) {
+    Relation relation = table_open(store, AccessShareLock);
+    bool same = RelationGetNumberOfAttributes(relation) == layout.types.size();
+    for (int i = 0; same && i < layout.types.size(); i++) {
+        const auto* column = TupleDescAttr(RelationGetDescr(relation), i);
+        same = column->atttypid == layout.types[i].oid && column->attcollation == layout.types[i].collation &&
+               strcmp(NameStr(column->attname), layout.names[i]) == 0;
+    }
+    table_close(relation, NoLock);
+    return same;
+}
+
+Oid find_key_index(Relation store, const Layout& layout) { return find_index(store, key_index(layout)); }
+
+void create_indexes(Oid store, const Layout& layout) {
+    Vec<Index> wanted = layout.other_indexes;
+    wanted.push(key_index(layout));
+    for (const Index& index : wanted) {
+        Relation relation = table_open(store, AccessShareLock);
+        const bool exists = OidIsValid(find_index(relation, index));
+        table_close(relation, NoLock);
+        if (!exists) create_index(store, layout, index);
+    }
+}
+
+bool is_own_index(Oid index) {
+    std::string_view name = get_rel_name(index);
+    return name.substr(0, name.find_last_not_of("0123456789") + 1).ends_with(kIndexMarker);
+}
+
+Oid create_internal_view(const char* name, Query* query, const Vec<const char*>& column_names, Oid owner) {
+    return define_internal(name, with_names(query, column_names), RELKIND_VIEW, owner);
+}
+
+Oid create_view(RangeVar* name, Query* query, const Vec<const char*>& column_names) {
+    return define_relation(name, with_names(query, column_names), RELKIND_VIEW, InvalidOid);
+}
+
+void replace_view(Oid view, Query* query) {
+    Relation relation = table_open(view, AccessExclusiveLock);
+    Vec<const char*> names;
+    for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++) {
+        names.push(pstrdup(NameStr(TupleDescAttr(RelationGetDescr(relation), i)->attname)));
+    }
+    table_close(relation, NoLock);
+    StoreViewQuery(view, with_names(query, names), true);
+    CommandCounterIncrement();
+}
+
+}  // namespace helios::storage

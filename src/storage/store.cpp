@@ -1,0 +1,187 @@
+#include "helios/storage/store.hpp"
+
+#include "helios/pg/compat.hpp"
+#include "helios/pg/table.hpp"
+
+namespace helios::storage {
+namespace {
+
+constexpr int kLoadBatchRows = 500;
+constexpr size_t kLoadBatchBytes = 65536;
+
+}  // namespace
+
+Overlay* Overlay::make(const Layout& layout) {
+    return helios::make<Overlay>(helios::make<pg::Buffer>(Vec<pg::Type>{{TIDOID}}), helios::make<pg::Buffer>(layout.types));
+}
+
+// The test for removed rows comes after the Union, and the added rows are fenced by a Limit. In this form
+// the planner can still push a join's key into the store's indexes.
+ir::Rel* Overlay::over(const ir::Rel* scan) const {
+    Exprs whole_row;
+    for (int i = 0; i < added->description()->natts; i++) {
+        const auto* column = TupleDescAttr(added->description(), i);
+        whole_row.push(ir::new_column({column->atttypid, column->atttypmod, column->attcollation}));
+    }
+    ir::Result fresh{ir::make_limit(ir::make_buffer(added, whole_row), {}, {}, nullptr), {}};
+    fresh.rel->offset = pg::int8_const(0);
+    for (const AttrNumber attnum : scan->attnums) fresh.outputs.push(whole_row[attnum - 1]);
+    if (replaces_all) return ir::make_union(scan->columns, {fresh});
+
+    ir::Result stored{ir::make_scan(scan->relid, false, ir::new_columns(pg::types_of(scan->columns)), scan->attnums), {}};
+    stored.rel->columns.push(ir::new_column({TIDOID}));
+    stored.rel->attnums.push(SelfItemPointerAttributeNumber);
+    stored.outputs = stored.rel->columns;
+    fresh.outputs.push(pg::null_const({TIDOID}));
+
+    Exprs columns = scan->columns;
+    Expr* tid = columns.push(ir::new_column({TIDOID}));
+    ir::Rel* both = ir::make_union(columns, {stored, fresh});
+    if (removed->empty()) return both;
+    ir::Rel* gone = ir::make_buffer(removed, {ir::new_column({TIDOID})});
+    ir::Rel* marked = ir::make_exists(both, gone, {pg::compare(TIDEqualOperator, tid, gone->columns[0])});
+    return ir::make_select({marked}, {pg::negation(marked->columns[0])});
+}
+
+Store::Store(Oid relid, const Layout& layout, Overlay* overlay)
+    : layout_(layout),
+      overlay_(overlay),
+      memory_(CurrentMemoryContext),
+      relation_(table_open(relid, overlay ? AccessShareLock : RowExclusiveLock)) {}
+
+void Store::begin_scan() {
+    const Oid index = find_key_index(relation_, layout_);
+    if (!OidIsValid(index)) {
+        pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "the key index of a view's storage is missing",
+                 "Recompute the view with helios.refresh_view(..., method => 'full').");
+    }
+    index_ = index_open(index, AccessShareLock);
+    for (int i = 0; i <= layout_.prefix.size(); i++) {
+        const Oid type = index_->rd_opcintype[i];
+        const Oid equality = get_opfamily_member(index_->rd_opfamily[i], type, type, BTEqualStrategyNumber);
+        keys_.push(pg::scan_key(static_cast<AttrNumber>(i + 1), BTEqualStrategyNumber, get_opcode(equality), 0)).sk_collation =
+            index_->rd_indcollation[i];
+    }
+    scan_ = pg::begin_index_scan(relation_, index_, GetActiveSnapshot(), keys_.size());
+    found_ = table_slot_create(relation_, nullptr);
+}
+
+void Store::find(Row key, uint64 hash, Fn<bool(Row, ItemPointer)> visit) {
+    if (scan_ == nullptr) in_context(memory_, [&] { begin_scan(); });
+    for (int i = 0; i < layout_.prefix.size(); i++) {
+        const int place = layout_.prefix[i];
+        keys_[i].sk_flags = key.nulls[place] ? SK_ISNULL | SK_SEARCHNULL : 0;
+        keys_[i].sk_argument = key.values[place];
+    }
+    keys_.back().sk_argument = UInt64GetDatum(hash);
+    in_context(memory_, [&] { index_rescan(scan_, keys_.begin(), keys_.size(), nullptr, 0); });
+    while (in_context(memory_, [&] { return index_getnext_slot(scan_, ForwardScanDirection, found_); })) {
+        slot_getallattrs(found_);
+        if (!visit({found_->tts_values, found_->tts_isnull}, &found_->tts_tid)) return;
+    }
+}
+
+TupleTableSlot* Store::filled(TupleTableSlot*& slot, Row row) const {
+    if (slot == nullptr) {
+        slot = in_context(memory_, [&] { return MakeSingleTupleTableSlot(RelationGetDescr(relation_), &TTSOpsHeapTuple); });
+    }
+    ExecClearTuple(slot);
+    std::copy_n(row.values, layout_.types.size(), slot->tts_values);
+    std::copy_n(row.nulls, layout_.types.size(), slot->tts_isnull);
+    return ExecStoreVirtualTuple(slot);
+}
+
+void Store::add_index_entries(TupleTableSlot* slot, bool is_update) {
+    if (!relation_->rd_rel->relhasindex) return;
+    if (executor_ == nullptr) {
+        in_context(memory_, [&] {
+            executor_ = CreateExecutorState();
+            indexes_ = makeNode(ResultRelInfo);
+            InitResultRelInfo(indexes_, relation_, 0, nullptr, 0);
+            ExecOpenIndices(indexes_, false);
+        });
+    }
+    in_context(GetPerTupleMemoryContext(executor_), [&] { pg::insert_index_entries(indexes_, slot, executor_, is_update); });
+    ResetPerTupleExprContext(executor_);
+}
+
+void Store::insert(Row row) {
+    if (overlay_ != nullptr) {
+        overlay_->added->add(row);
+    } else if (load_ != nullptr) {
+        if (loaded_count_ == loaded_.size()) in_context(memory_, [&] { loaded_.push(nullptr); });
+        loaded_bytes_ += ExecFetchSlotHeapTuple(filled(loaded_[loaded_count_++], row), true, nullptr)->t_len;
+        if (loaded_count_ == kLoadBatchRows || loaded_bytes_ > kLoadBatchBytes) flush_load();
+    } else {
+        simple_table_tuple_insert(relation_, filled(written_, row));
+        add_index_entries(written_, false);
+    }
+}
+
+void Store::update(ItemPointer tid, Row row) {
+    if (overlay_ != nullptr) {
+        remove(tid);
+        insert(row);
+    } else if (pg::update_tuple(relation_, tid, filled(written_, row), GetActiveSnapshot())) {
+        add_index_entries(written_, true);
+    }
+}
+
+void Store::remove(ItemPointer tid) {
+    if (overlay_ == nullptr) {
+        simple_table_tuple_delete(relation_, tid, GetActiveSnapshot());
+        return;
+    }
+    Datum value = PointerGetDatum(tid);
+    bool is_null = false;
+    overlay_->removed->add({&value, &is_null});
+}
+
+void Store::clear() {
+    if (overlay_ != nullptr) {
+        overlay_->replaces_all = true;
+        return;
+    }
+    TupleTableSlot* slot = table_slot_create(relation_, nullptr);
+    TableScanDesc scan = table_beginscan(relation_, GetActiveSnapshot(), 0, nullptr);
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
+        CHECK_FOR_INTERRUPTS();
+        remove(&slot->tts_tid);
+    }
+    table_endscan(scan);
+    ExecDropSingleTupleTableSlot(slot);
+}
+
+// A query with parallel workers may be feeding the load, and no transaction ID can be assigned while it runs.
+void Store::begin_load() {
+    if (overlay_ != nullptr) return;
+    GetCurrentTransactionId();
+    GetCurrentCommandId(true);
+    load_ = GetBulkInsertState();
+}
+
+void Store::flush_load() {
+    with_scratch_memory([&] { table_multi_insert(relation_, loaded_.begin(), loaded_count_, GetCurrentCommandId(false), 0, load_); });
+    for (int i = 0; i < loaded_count_; i++) add_index_entries(loaded_[i], false);
+    loaded_count_ = 0;
+    loaded_bytes_ = 0;
+}
+
+void Store::close() {
+    if (loaded_count_ > 0) flush_load();
+    if (load_ != nullptr) FreeBulkInsertState(load_);
+    for (TupleTableSlot* slot : loaded_) ExecDropSingleTupleTableSlot(slot);
+    if (written_ != nullptr) ExecDropSingleTupleTableSlot(written_);
+    if (scan_ != nullptr) {
+        ExecDropSingleTupleTableSlot(found_);
+        index_endscan(scan_);
+        index_close(index_, NoLock);
+    }
+    if (executor_ != nullptr) {
+        ExecCloseIndices(indexes_);
+        FreeExecutorState(executor_);
+    }
+    table_close(relation_, NoLock);
+}
+
+}  // namespace helios::storage
