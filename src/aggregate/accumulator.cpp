@@ -72,7 +72,7 @@ private:
 }  // namespace
 
 const Recipe* Recipe::make(Kind kind, pg::Type type, Oid sort_operator) {
-    Recipe* recipe = helios::make<Recipe>(kind, pg::Type{getBaseType(type.oid), type.typmod, type.collation});
+    Recipe* recipe = helios::make<Recipe>(kind, pg::Type{getBaseType(type.oid), type.typmod, type.collation}, int16{0}, false, nullptr);
     get_typlenbyval(type.oid, &recipe->length, &recipe->by_value);
     if (kind == Kind::Extreme) {
         recipe->order = helios::make<SortSupportData>();

@@ -16,6 +16,10 @@ uint64 widen(TransactionId transaction) {
     return next + static_cast<int32>(transaction - static_cast<TransactionId>(next));
 }
 
+bool is_own(const Frontier& frontier) {
+    return frontier.refresher.transaction == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+}
+
 State state_from(Row row, ItemPointer tid) {
     const Datum* values = row.values;
     return {{DatumGetUInt64(values[kHorizon]),
@@ -49,7 +53,7 @@ bool Frontier::covers(Moment moment) const {
 }
 
 bool Frontier::is_ahead_of(Snapshot snapshot) const {
-    if (refresher.transaction != U64FromFullTransactionId(GetTopFullTransactionIdIfAny())) return false;
+    if (!is_own(*this)) return false;
     return horizon > widen(snapshot->xmax) ||
            std::ranges::any_of(std::span(snapshot->xip, snapshot->xcnt),
                                [&](TransactionId transaction) { return covers({widen(transaction), 0}); });
@@ -58,7 +62,10 @@ bool Frontier::is_ahead_of(Snapshot snapshot) const {
 std::optional<State> read_state(Oid view, Snapshot snapshot) {
     std::optional<State> state;
     const pg::Table states = open(OwnTable::States, AccessShareLock);
-    states.scan(snapshot, view, [&](Row row, ItemPointer tid) { state = state_from(row, tid); });
+    states.scan(snapshot, view, [&](Row row, ItemPointer tid) {
+        // An old snapshot sees this transaction's version beside one that another has replaced.
+        if (!state || !is_own(state->frontier)) state = state_from(row, tid);
+    });
     states.close();
     return state;
 }

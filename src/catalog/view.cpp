@@ -89,6 +89,10 @@ void scan_all(OwnTable which, pg::Table::Visitor visit) {
     table_close(table, AccessShareLock);
 }
 
+Invalidation invalidation_from(Row row) {
+    return {{DatumGetUInt64(row.values[1]), DatumGetCommandId(row.values[2])}, TextDatumGetCString(row.values[3])};
+}
+
 void load_views() {
     HASHCTL control{};
     control.keysize = sizeof(int64);
@@ -111,8 +115,7 @@ void load_views() {
     scan_all(OwnTable::Invalidations, [](Row row, ItemPointer) {
         const RelationEntry* entry = entry_for(DatumGetObjectId(row.values[0]), HASH_FIND);
         if (entry == nullptr || entry->as_view == nullptr) return;
-        const Moment moment{DatumGetUInt64(row.values[1]), static_cast<CommandId>(row.values[2])};
-        entry->as_view->invalidations.push({moment, TextDatumGetCString(row.values[3])});
+        entry->as_view->invalidations.push(invalidation_from(row));
     });
 }
 
@@ -241,11 +244,19 @@ void invalidate(const View& view, const char* reason) {
     if (invalidation_listener != nullptr) invalidation_listener(view);
 }
 
+Vec<Invalidation> read_invalidations(Oid view) {
+    Vec<Invalidation> found;
+    const pg::Table table = open(OwnTable::Invalidations, AccessShareLock);
+    table.scan(nullptr, view, [&](Row row, ItemPointer) { found.push(invalidation_from(row)); });
+    table.close();
+    return found;
+}
+
 void trim_invalidations(const View& view, Fn<bool(Moment)> is_recent) {
     const pg::Table table = open(OwnTable::Invalidations, RowExclusiveLock);
     pg::with_latest_snapshot([&] {
         table.scan(GetActiveSnapshot(), view.oid, [&](Row row, ItemPointer tid) {
-            if (!is_recent({DatumGetUInt64(row.values[1]), static_cast<CommandId>(row.values[2])})) table.remove(tid);
+            if (!is_recent(invalidation_from(row).moment)) table.remove(tid);
         });
     });
     table.close();

@@ -22,6 +22,31 @@ int add_trusted_table(Query* query, Oid relid, char relkind, bool inherit) {
     return list_length(query->rtable);
 }
 
+Query* query_from(const ParseState* parser) {
+    Query* query = makeNode(Query);
+    query->commandType = CMD_SELECT;
+    query->canSetTag = true;
+    query->rtable = parser->p_rtable;
+    query->jointree = makeFromExpr(parser->p_joinlist, nullptr);
+#if PG_VERSION_NUM >= 160000
+    query->rteperminfos = parser->p_rteperminfos;
+#endif
+    return query;
+}
+
+void replace_by_subquery(RangeTblEntry* entry, Query* subquery) {
+    RangeTblEntry* replacement = makeNode(RangeTblEntry);
+    replacement->rtekind = RTE_SUBQUERY;
+    replacement->subquery = subquery;
+    replacement->security_barrier = entry->security_barrier;
+    replacement->inFromCl = entry->inFromCl;
+    replacement->eref = makeAlias(entry->eref->aliasname, NIL);
+    for (const auto* target : each<TargetEntry>(subquery->targetList)) {
+        if (!target->resjunk) replacement->eref->colnames = lappend(replacement->eref->colnames, makeString(target->resname));
+    }
+    *entry = *replacement;
+}
+
 void mark_nullable([[maybe_unused]] Expr* expr, [[maybe_unused]] int join_index) {
 #if PG_VERSION_NUM >= 160000
     each_node(expr, [&](Node* node) {
@@ -136,6 +161,14 @@ bool may_maintain(Oid relid, Oid role) {
 }
 
 bool holds_write_lock(Oid relid) { return CheckRelationOidLockedByMe(relid, RowExclusiveLock, false); }
+
+bool holds_lock(const LOCKTAG* tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+    return LockHeldByMe(tag, mode, false);
+#else
+    return LockHeldByMe(tag, mode);
+#endif
+}
 
 SortGroupClause* sort_clause(Index reference, Oid equality, Oid order, bool nulls_first, bool hashable) {
     SortGroupClause* clause = makeNode(SortGroupClause);

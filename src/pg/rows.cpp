@@ -21,6 +21,7 @@ Vec<Type> types_of(const Exprs& exprs) {
 Buffer::Buffer(const Vec<Type>& types)
     : context_(CurrentMemoryContext),
       owner_(CurrentResourceOwner),
+      types_(types),
       description_(describe(types)),
       weighted_(Row::allocate(types.size())) {}
 
@@ -67,6 +68,11 @@ void Buffer::each_change(ChangeSink sink) const {
 void Buffer::release() {
     if (store_ != nullptr) tuplestore_end(std::exchange(store_, nullptr));
     size_ = 0;
+}
+
+ResultRows::ResultRows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
+    InitMaterializedSRF(fcinfo, 0);
+    row = Row::allocate(result_->setDesc->natts);
 }
 
 Evaluator::Evaluator(const Vec<Type>& input, const Exprs& conditions, const Exprs& outputs)

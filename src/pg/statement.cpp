@@ -72,15 +72,22 @@ int add_buffer(Query* query, QueryEnvironment* environment, Buffer* buffer, cons
     entry->enrtuples = size_class(buffer->size());
     entry->inFromCl = true;
     entry->eref = makeAlias(name, NIL);
-    for (int i = 0; i < buffer->description()->natts; i++) {
-        const auto* column = TupleDescAttr(buffer->description(), i);
+    for (const Type& type : buffer->types()) {
         entry->eref->colnames = lappend(entry->eref->colnames, makeString(pstrdup("c")));
-        entry->coltypes = lappend_oid(entry->coltypes, column->atttypid);
-        entry->coltypmods = lappend_int(entry->coltypmods, column->atttypmod);
-        entry->colcollations = lappend_oid(entry->colcollations, column->attcollation);
+        entry->coltypes = lappend_oid(entry->coltypes, type.oid);
+        entry->coltypmods = lappend_int(entry->coltypmods, type.typmod);
+        entry->colcollations = lappend_oid(entry->colcollations, type.collation);
     }
     query->rtable = lappend(query->rtable, entry);
     return list_length(query->rtable);
+}
+
+// The server keeps this structure private; it is one list.
+QueryEnvironment* copy_environment(const QueryEnvironment* environment) {
+    QueryEnvironment* extended = create_queryEnv();
+    if (environment == nullptr) return extended;
+    for (auto* relation : each<EphemeralNamedRelationData>(*reinterpret_cast<List* const*>(environment))) register_ENR(extended, relation);
+    return extended;
 }
 
 void run(const Statement& statement, RowSink sink) { execute_plan(upkeep_plan(statement), statement.buffers, sink); }

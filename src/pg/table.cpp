@@ -1,5 +1,7 @@
 #include "helios/pg/table.hpp"
 
+#include "helios/pg/compat.hpp"
+
 namespace helios::pg {
 
 Table::Table(Oid relid, LOCKMODE mode) : relation_(table_open(relid, mode)) {}
@@ -67,6 +69,20 @@ bool lock_object(LockKind kind, Oid object, uint32 part, LOCKMODE mode, bool wai
     return true;
 }
 
+bool is_locked_by_another(LockKind kind, Oid object) {
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, object, 0, static_cast<uint16>(kind));
+    int holders = 0;
+    GetLockConflicts(&tag, ShareLock, &holders);
+    return holders > 0;
+}
+
+bool holds_object_lock(LockKind kind, Oid object, LOCKMODE mode) {
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, object, 0, static_cast<uint16>(kind));
+    return holds_lock(&tag, mode);
+}
+
 void set_text(Row row, int column, const char* text) {
     row.values[column] = text ? CStringGetTextDatum(text) : 0;
     row.nulls[column] = text == nullptr;
@@ -79,6 +95,47 @@ void as_role(Oid role, int restrictions, Fn<void()> work) {
     SetUserIdAndSecContext(role, context | restrictions | SECURITY_LOCAL_USERID_CHANGE);
     work();
     SetUserIdAndSecContext(user, context);
+}
+
+Vec<Oid> views_that_read(Oid relid) {
+    std::array keys{scan_key(Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId)),
+                    scan_key(Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid))};
+    Vec<Oid> views;
+    Relation dependencies = table_open(DependRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
+    while (HeapTuple tuple = systable_getnext(scan)) {
+        const auto* dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(tuple));
+        if (dependency->classid == RewriteRelationId) views.push_unique(relation_of_rule(dependency->objid));
+    }
+    systable_endscan(scan);
+    table_close(dependencies, AccessShareLock);
+    views.erase_if([&](Oid view) { return view == relid; });
+    return views;
+}
+
+Oid relation_of_rule(Oid rule) {
+    Relation rules = table_open(RewriteRelationId, AccessShareLock);
+    HeapTuple tuple = get_catalog_object_by_oid(rules, Anum_pg_rewrite_oid, rule);
+    table_close(rules, AccessShareLock);
+    return HeapTupleIsValid(tuple) ? reinterpret_cast<Form_pg_rewrite>(GETSTRUCT(tuple))->ev_class : InvalidOid;
+}
+
+Vec<Oid> relations_read_by(Oid view) {
+    Vec<Oid> relations;
+    Relation relation = table_open(view, AccessShareLock);
+    each_node(relation->rd_rules->rules[0]->actions, [&](Node* node) {
+        const auto* entry = AS(RangeTblEntry, node);
+        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relid != view) relations.push_unique(entry->relid);
+    });
+    table_close(relation, NoLock);
+    return relations;
+}
+
+void drop_relation(Oid relid, DropBehavior behavior) {
+    const ObjectAddress address{RelationRelationId, relid, 0};
+    LockRelationOid(relid, AccessExclusiveLock);
+    if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid))) performDeletion(&address, behavior, 0);
+    CommandCounterIncrement();
 }
 
 void revoke_all(Oid relid) {

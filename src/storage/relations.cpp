@@ -46,12 +46,12 @@ Oid define_internal(const char* name, Query* query, char kind, Oid owner) {
 
 // Gives no rows. It reads the definition so that pg_dump restores the two in order.
 Query* placeholder_query(const Layout& layout, Oid definition) {
-    Query* query = makeNode(Query);
-    query->commandType = CMD_SELECT;
-    query->canSetTag = true;
-    RangeTblRef* reference = makeNode(RangeTblRef);
-    reference->rtindex = pg::add_trusted_table(query, definition, RELKIND_VIEW, true);
-    query->jointree = makeFromExpr(lappend(NIL, reference), as_node(pg::bool_const(false)));
+    ParseState* parser = make_parsestate(nullptr);
+    Relation view = table_open(definition, AccessShareLock);
+    addNSItemToQuery(parser, addRangeTableEntryForRelation(parser, view, AccessShareLock, nullptr, true, true), true, true, true);
+    table_close(view, NoLock);
+    Query* query = pg::query_from(parser);
+    query->jointree->quals = as_node(pg::bool_const(false));
     for (int i = 0; i < layout.types.size(); i++) {
         const auto number = static_cast<AttrNumber>(i + 1);
         query->targetList =
@@ -105,9 +105,7 @@ void create_index(Oid store, const Layout& layout, const Index& index) {
 }  // namespace
 
 Oid create_store(const char* name, const Layout& layout, Oid definition, Oid owner) {
-    const Oid store = define_internal(name, placeholder_query(layout, definition), RELKIND_MATVIEW, owner);
-    set_populated(store, true);
-    return store;
+    return define_internal(name, placeholder_query(layout, definition), RELKIND_MATVIEW, owner);
 }
 
 void set_populated(Oid store, bool populated) {

@@ -1,5 +1,6 @@
 #include "helios/storage/store.hpp"
 
+#include "helios/ir/build.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/pg/table.hpp"
 
@@ -18,15 +19,10 @@ Overlay* Overlay::make(const Layout& layout) {
 // The test for removed rows comes after the Union, and the added rows are fenced by a Limit. In this form
 // the planner can still push a join's key into the store's indexes.
 ir::Rel* Overlay::over(const ir::Rel* scan) const {
-    Exprs whole_row;
-    for (int i = 0; i < added->description()->natts; i++) {
-        const auto* column = TupleDescAttr(added->description(), i);
-        whole_row.push(ir::new_column({column->atttypid, column->atttypmod, column->attcollation}));
-    }
+    const Exprs whole_row = ir::new_columns(added->types());
     ir::Result fresh{ir::make_limit(ir::make_buffer(added, whole_row), {}, {}, nullptr), {}};
     fresh.rel->offset = pg::int8_const(0);
     for (const AttrNumber attnum : scan->attnums) fresh.outputs.push(whole_row[attnum - 1]);
-    if (replaces_all) return ir::make_union(scan->columns, {fresh});
 
     ir::Result stored{ir::make_scan(scan->relid, false, ir::new_columns(pg::types_of(scan->columns)), scan->attnums), {}};
     stored.rel->columns.push(ir::new_column({TIDOID}));
@@ -41,6 +37,17 @@ ir::Rel* Overlay::over(const ir::Rel* scan) const {
     ir::Rel* gone = ir::make_buffer(removed, {ir::new_column({TIDOID})});
     ir::Rel* marked = ir::make_exists(both, gone, {pg::compare(TIDEqualOperator, tid, gone->columns[0])});
     return ir::make_select({marked}, {pg::negation(marked->columns[0])});
+}
+
+void Overlay::merge_into(const pg::Statement& statement, Oid store) const {
+    Vec<RangeTblEntry*> entries;
+    pg::each_node(statement.query, [&](Node* node) {
+        auto* entry = AS(RangeTblEntry, node);
+        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relid == store) entries.push(entry);
+    });
+    ir::Rel* scan = ir::make_scan(store, false, ir::new_columns(added->types()), {});
+    for (int i = 1; i <= scan->columns.size(); i++) scan->attnums.push(static_cast<AttrNumber>(i));
+    for (RangeTblEntry* entry : entries) pg::replace_by_subquery(entry, ir::build({over(scan), scan->columns}, statement.buffers).query);
 }
 
 Store::Store(Oid relid, const Layout& layout, Overlay* overlay)
@@ -138,10 +145,6 @@ void Store::remove(ItemPointer tid) {
 }
 
 void Store::clear() {
-    if (overlay_ != nullptr) {
-        overlay_->replaces_all = true;
-        return;
-    }
     TupleTableSlot* slot = table_slot_create(relation_, nullptr);
     TableScanDesc scan = table_beginscan(relation_, GetActiveSnapshot(), 0, nullptr);
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
@@ -154,7 +157,6 @@ void Store::clear() {
 
 // A query with parallel workers may be feeding the load, and no transaction ID can be assigned while it runs.
 void Store::begin_load() {
-    if (overlay_ != nullptr) return;
     GetCurrentTransactionId();
     GetCurrentCommandId(true);
     load_ = GetBulkInsertState();

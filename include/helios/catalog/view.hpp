@@ -91,6 +91,9 @@ void save_view(const View& view);
 void forget_view(Oid view);
 void invalidate(const View& view, const char* reason);
 
+// As of this instant. A backend may see a commit before it hears that its cached list is out of date.
+Vec<Invalidation> read_invalidations(Oid view);
+
 // Drops all but the invalidations that `is_recent` accepts.
 void trim_invalidations(const View& view, Fn<bool(Moment)> is_recent);
 Moment this_moment();

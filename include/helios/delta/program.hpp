@@ -16,6 +16,7 @@ struct Partial {
     Expr* argument;  // NULL where the FILTER fails; absent if Opaque
     Oid sort_operator;
     Expr* value;  // the column that stands for its result
+    int input = -1;  // the place of its argument in the stage's input
     int value_column = -1;
     int state_column = -1;  // a Count or Opaque has none
     int key = -1;           // the key whose spelling this Sample chooses
@@ -28,6 +29,7 @@ struct Grouping {
     // The store's columns that are computed from the keys and the partials' values.
     Vec<int> computed_columns;
     Exprs computed;
+    Exprs having;
     int visible_column = -1;  // whether HAVING holds
 };
 
@@ -107,6 +109,12 @@ struct Program {
     bool valid;
 
     Stage& top() const { return *stages.back(); }
+
+    // Whether one stage keeps the view from one table, with no query.
+    bool is_simple() const { return stages.size() == 1 && top().pipeline != nullptr; }
+    bool calls_only_builtins() const {
+        return std::ranges::all_of(survey.functions, [](Oid function) { return function < FirstNormalObjectId; });
+    }
     bool is_incremental() const { return obstacles.empty(); }
 };
 
@@ -122,6 +130,9 @@ void bind_stores(const Program& program, const Vec<Oid>& stores);
 
 // Runs `work` as the view's owner, under a restricted search path and the settings of its creation.
 void as_owner(const catalog::View& view, Fn<void()> work);
+
+// The same, but quicker where the program cannot tell the difference.
+void as_owner(const catalog::View& view, const Program& program, Fn<void()> work);
 
 // Whether this session's settings give the view's expressions the values that they have in storage.
 bool settings_match(const catalog::View& view, const Program& program);

@@ -8,6 +8,12 @@ namespace helios::pg {
 // Appends a table to the range table. The caller has settled who may read it.
 int add_trusted_table(Query* query, Oid relid, char relkind, bool inherit);
 
+// A SELECT, with no outputs yet, from what has been added to the parser.
+Query* query_from(const ParseState* parser);
+
+// Makes a table's or view's entry read a query instead, with no permission check of its own.
+void replace_by_subquery(RangeTblEntry* entry, Query* subquery);
+
 // Notes in each Var of `expr` that an outer join may set it to NULL.
 void mark_nullable(Expr* expr, int join_index);
 
@@ -36,6 +42,8 @@ bool may_maintain(Oid relid, Oid role);
 
 // Whether this transaction holds the lock that every write to the table takes.
 bool holds_write_lock(Oid relid);
+
+bool holds_lock(const LOCKTAG* tag, LOCKMODE mode);
 
 SortGroupClause* sort_clause(Index reference, Oid equality, Oid order, bool nulls_first, bool hashable);
 void run_executor(QueryDesc* query);

@@ -59,6 +59,9 @@ struct Type {
 
 Type type_of(const void* expr);
 
+// The OID of bigint = bigint, which the server's headers do not name.
+inline constexpr Oid kInt8Equality = 410;
+
 Expr* int8_const(int64 value);
 Expr* int4_const(int32 value);
 Expr* bool_const(bool value);

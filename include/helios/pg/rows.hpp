@@ -50,16 +50,30 @@ public:
 
     int64 size() const { return size_; }
     bool empty() const { return size_ == 0; }
+    const Vec<Type>& types() const { return types_; }
     TupleDesc description() const { return description_; }
     Tuplestorestate* store();
 
 private:
     MemoryContext context_;
     ResourceOwner owner_;
+    Vec<Type> types_;
     TupleDesc description_;
     Row weighted_;
     Tuplestorestate* store_ = nullptr;
     int64 size_ = 0;
+};
+
+// The result of a set-returning function: set `row`, then add() it.
+class ResultRows {
+public:
+    explicit ResultRows(FunctionCallInfo fcinfo);
+    void add() const { tuplestore_putvalues(result_->setResult, result_->setDesc, row.values, row.nulls); }
+
+    Row row{};
+
+private:
+    ReturnSetInfo* result_;
 };
 
 // Computes expressions over single rows, with no plan. Var n of OUTER_VAR is the row's nth column.

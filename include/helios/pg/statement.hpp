@@ -14,6 +14,9 @@ struct Statement {
 // Appends to the range table an entry that reads `buffer`, and makes the buffer known to `environment`.
 int add_buffer(Query* query, QueryEnvironment* environment, Buffer* buffer, const char* name);
 
+// An environment with the same named relations, which can gain more without changing the first.
+QueryEnvironment* copy_environment(const QueryEnvironment* environment);
+
 // A plan with its tables locked, valid until the transaction ends. `plan` runs only if none is cached.
 PlannedStmt* cached_plan(Query* query, int variant, Fn<PlannedStmt*(Query* copy)> plan);
 

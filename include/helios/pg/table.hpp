@@ -64,11 +64,20 @@ enum class LockKind : uint16 { Refresh = 0x4831, Upkeep, Group, Pruning };
 // Held until the transaction ends. Returns false if the lock is taken and `wait` is false.
 bool lock_object(LockKind kind, Oid object, uint32 part, LOCKMODE mode, bool wait);
 
+bool is_locked_by_another(LockKind kind, Oid object);
+bool holds_object_lock(LockKind kind, Oid object, LOCKMODE mode);
+
 // Sets a column to a text, or to NULL.
 void set_text(Row row, int column, const char* text);
 
 // Runs `work` with the rights of `role`. After an error, the abort restores the user.
 void as_role(Oid role, int restrictions, Fn<void()> work);
+
+// The views and materialized views whose queries name this relation, and the relations that a view's query names.
+Vec<Oid> views_that_read(Oid relid);
+Vec<Oid> relations_read_by(Oid view);
+Oid relation_of_rule(Oid rule);
+void drop_relation(Oid relid, DropBehavior behavior);
 
 // Removes what default privileges have granted.
 void revoke_all(Oid relid);

@@ -23,5 +23,6 @@ Freshness freshness_of(const catalog::View& view, const delta::Program& program,
 
 // A rough count of the rows in the view's sources, from the planner's statistics.
 double source_rows(const delta::Program& program);
+double estimated_rows(const Vec<Oid>& tables);
 
 }  // namespace helios::refresh

@@ -1,7 +1,7 @@
 // Bringing a view up to date.
 #pragma once
 
-#include "helios/catalog/state.hpp"
+#include "helios/delta/run.hpp"
 
 namespace helios::refresh {
 
@@ -21,6 +21,10 @@ bool lock_view(Oid view, bool wait);
 // `trigger` says why, for the history. Needs no snapshot. Does not record a refresh that found nothing to do.
 Outcome run(Oid view, catalog::Method method, const char* trigger);
 
+// Refreshes a view whose writers are locked out, and moves its frontier up to now even if nothing is pending,
+// so that the log and immediate upkeep can take over from each other.
+void hand_over(Oid view);
+
 // Refreshes, under one snapshot, the views that this one is built on, itself, and the views built on it.
 Outcome run_cascade(Oid view, catalog::Method method, const char* trigger);
 
@@ -35,6 +39,12 @@ void cap_backlog(Oid view);
 
 // Each view after those whose stored rows it reads.
 Vec<const catalog::View*> in_dependency_order(std::span<const catalog::View* const> views);
+
+// The view, those it is built on and those built on it, at any depth.
+std::span<const catalog::View* const> family_of(const catalog::View& view);
+
+// Returns null, or why the changes could not be applied and the stores must be recomputed.
+const char* apply_changes(delta::Run& run, const delta::Program& program, const capture::Pending& pending);
 
 // Rows by which the stored rows with the pending changes differ from a recomputation.
 int64 verify(Oid view);

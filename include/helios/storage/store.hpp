@@ -1,6 +1,7 @@
 // Finding and changing the rows of a store, below SQL.
 #pragma once
 
+#include "helios/pg/statement.hpp"
 #include "helios/storage/layout.hpp"
 
 namespace helios::storage {
@@ -9,12 +10,19 @@ namespace helios::storage {
 struct Overlay {
     pg::Buffer* removed;  // tuple identifiers
     pg::Buffer* added;
-    bool replaces_all = false;
 
     static Overlay* make(const Layout& layout);
+    void release() const {
+        removed->release();
+        added->release();
+    }
+    bool is_empty() const { return removed->empty() && added->empty(); }
 
     // A node with the columns of `scan` that reads the store as if the changes were made.
     ir::Rel* over(const ir::Rel* scan) const;
+
+    // The same for each place where a statement reads the store.
+    void merge_into(const pg::Statement& statement, Oid store) const;
 };
 
 class Store {

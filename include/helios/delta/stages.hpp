@@ -1,0 +1,23 @@
+// Turning a translated query into stages. Private to src/delta/.
+#pragma once
+
+#include "helios/delta/program.hpp"
+
+namespace helios::delta {
+
+// Sets the program's stages, or adds to its obstacles. `names` and `types` are those of the view's columns.
+void plan_stages(Program& program, const ir::Result& result, const Vec<const char*>& names, const Vec<pg::Type>& types);
+
+// Makes DISTINCT aggregates plain ones, over the rows of further Aggregates. The columns stay the same.
+ir::Rel* without_distinct(ir::Rel* aggregate);
+
+// Completes a stage whose `rel` is an Aggregate and whose layout has the outputs so far.
+void plan_groups(Stage& stage, const Exprs& having);
+
+// `aggregate` is as translated, and null for a view without one.
+Shape* shape_of(const Stage& top, ir::Rel* input, const ir::Rel* aggregate, const ir::Result& result, const Exprs& having);
+
+// Expressions over columns, as pg::Evaluator takes them over a row of those columns.
+Exprs over_row(const Exprs& exprs, const Exprs& columns);
+
+}  // namespace helios::delta

@@ -1,0 +1,154 @@
+// Telling users how a query would be maintained.
+#include "helios/capture/triggers.hpp"
+#include "helios/commands/views.hpp"
+#include "helios/ir/print.hpp"
+#include "helios/refresh/freshness.hpp"
+
+namespace helios::commands {
+namespace {
+
+using delta::Stage;
+using ir::Op;
+using ir::Rel;
+
+// A scan of a table this small costs no more than a few index lookups.
+constexpr double kLeastRowsWorthAnIndex = 1000;
+
+// Columns of one table that upkeep looks rows up by, together.
+struct Lookup {
+    Oid table;
+    Vec<AttrNumber> columns;
+};
+
+void add_lookups(const Rel* root, const Exprs& exprs, Vec<Lookup>& lookups) {
+    ir::any_rel(root, [&](const Rel* scan) {
+        if (scan->op != Op::Scan || !OidIsValid(scan->relid) || catalog::owner_of(scan->relid) != nullptr) return false;
+        Lookup lookup{scan->relid, {}};
+        for (const Expr* expr : exprs) {
+            const int place = ir::position(scan->columns, as_expr(strip_implicit_coercions(as_node(expr))));
+            if (place >= 0) lookup.columns.push_unique(scan->attnums[place]);
+        }
+        if (!lookup.columns.empty()) lookups.push(lookup);
+        return false;
+    });
+}
+
+// Equalities between the same two tables make one lookup into each.
+void add_join_lookups(const Rel* rel, Vec<Lookup>& lookups) {
+    const auto scan_of = [&](const Expr* expr) {
+        const Rel* found = nullptr;
+        ir::any_rel(rel, [&](const Rel* node) { return node->inputs.empty() && ir::uses_any(expr, node->columns) && (found = node) != nullptr; });
+        return found;
+    };
+    Vec<std::pair<std::array<const Rel*, 2>, Exprs>> edges;
+    for (const Expr* qual : rel->quals) {
+        const OpExpr* test = AS(OpExpr, qual);
+        if (test == nullptr || get_mergejoin_opfamilies(test->opno) == NIL) continue;
+        std::array ends{scan_of(as_expr(linitial(test->args))), scan_of(as_expr(lsecond(test->args)))};
+        if (ends[0] == nullptr || ends[1] == nullptr || ends[0] == ends[1]) continue;
+        std::ranges::sort(ends);
+        auto* edge = std::ranges::find_if(edges, [&](const auto& known) { return known.first == ends; });
+        (edge == edges.end() ? edges.push({ends, {}}) : *edge).second.append(each<Expr>(test->args));
+    }
+    for (const auto& edge : edges) add_lookups(rel, edge.second, lookups);
+}
+
+bool is_served(const Lookup& lookup) {
+    Relation table = table_open(lookup.table, AccessShareLock);
+    const List* indexes = RelationGetIndexList(table);
+    table_close(table, NoLock);
+    for (int i = 0; i < list_length(indexes); i++) {
+        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        const bool serves = lookup.columns.contains(index->rd_index->indkey.values[0]) && RelationGetIndexPredicate(index) == NIL;
+        index_close(index, NoLock);
+        if (serves) return true;
+    }
+    return false;
+}
+
+const char* method_of(const delta::Partial& partial) {
+    if (partial.kind == aggregate::Kind::Opaque) return "recomputed for the touched groups";
+    return partial.kind == aggregate::Kind::Extreme ? "kept with runners-up" : "added and subtracted";
+}
+
+const char* method_of(const Stage& stage) {
+    switch (stage.kind) {
+        case Stage::Kind::Groups:
+            return "groups: the changes are added to each touched group";
+        case Stage::Kind::Window:
+            return "window: the touched partitions are recomputed from their stored rows";
+        case Stage::Kind::Limit:
+            return "limit: the leading rows are read again from an ordered index";
+        case Stage::Kind::Recursion:
+            return stage.rel->keys.empty() ? "recursion: the changes are followed round by round" : "recursion: rows are deleted and derived again";
+        default:
+            return "rows: the changed rows are inserted and deleted";
+    }
+}
+
+void explain_stages(const delta::Program& program, Fn<void(const char*, const char*)> add) {
+    const auto name_of = [&](const Stage* stage) {
+        return stage == &program.top() ? "result" : format("step {}", std::ranges::find(program.stages, stage) - program.stages.begin() + 1);
+    };
+    const auto scan_name = [&](const Rel* scan) -> const char* {
+        for (const Stage* stage : program.stages) {
+            if (stage->scans.contains(const_cast<Rel*>(scan)) || stage->work_table == scan) return name_of(stage);
+        }
+        return pg::relation_name(scan->relid);
+    };
+    for (const Stage* stage : program.stages) {
+        add(name_of(stage), method_of(*stage));
+        add(name_of(stage), format("from {}", ir::print(stage->rel, scan_name)));
+        Vec<const char*> told;
+        for (int i = 0; stage->grouping != nullptr && i < stage->grouping->partials.size(); i++) {
+            const delta::Partial& partial = stage->grouping->partials[i];
+            const char* line = format("{}() is {}", get_func_name(partial.call->aggfnoid), method_of(partial));
+            const auto is_line = [&](const char* other) { return strcmp(other, line) == 0; };
+            if (partial.kind != aggregate::Kind::Sample && std::ranges::none_of(told, is_line)) add(name_of(stage), told.push(line));
+        }
+    }
+}
+
+}  // namespace
+
+Vec<const char*> missing_indexes(const delta::Program& program) {
+    Vec<Lookup> lookups;
+    for (const Stage* stage : program.stages) {
+        ir::any_rel(stage->rel, [&](const Rel* rel) {
+            add_join_lookups(rel, lookups);
+            return false;
+        });
+        const auto is_opaque = [](const delta::Partial& partial) { return partial.kind == aggregate::Kind::Opaque; };
+        if (stage->grouping != nullptr && std::ranges::any_of(stage->grouping->partials, is_opaque)) {
+            add_lookups(stage->rel, ir::exprs_of(stage->rel->keys), lookups);
+        }
+    }
+    Vec<const char*> statements;
+    for (const Lookup& lookup : lookups) {
+        if (is_served(lookup) || refresh::estimated_rows(capture::tables_of({lookup.table, true}, NoLock)) < kLeastRowsWorthAnIndex) continue;
+        Vec<const char*> names;
+        for (const AttrNumber column : lookup.columns) names.push(quote_identifier(get_attname(lookup.table, column, false)));
+        const char* statement = format("CREATE INDEX ON {} ({});", pg::relation_name(lookup.table), join(names, ", "));
+        if (std::ranges::none_of(statements, [&](const char* other) { return strcmp(other, statement) == 0; })) statements.push(statement);
+    }
+    return statements;
+}
+
+}  // namespace helios::commands
+
+HELIOS_FUNCTION(helios_explain_view) {
+    using namespace helios;  // NOLINT(google-build-using-namespace)
+    const delta::Program& program = *commands::analyze_definition(commands::parse_definition(TextDatumGetCString(PG_GETARG_DATUM(0))));
+    const pg::ResultRows result(fcinfo);
+    const auto add = [&](const char* part, const char* detail) {
+        pg::set_text(result.row, 0, part);
+        pg::set_text(result.row, 1, detail);
+        result.add();
+    };
+    add("method", program.is_incremental() ? "incremental" : "full");
+    for (const char* obstacle : program.obstacles) add("reason", obstacle);
+    if (!program.is_incremental()) return 0;
+    commands::explain_stages(program, add);
+    for (const char* statement : commands::missing_indexes(program)) add("missing index", statement);
+    return 0;
+}

@@ -1,0 +1,98 @@
+// The SQL functions that manage views.
+#include "helios/commands/views.hpp"
+#include "helios/refresh/refresh.hpp"
+
+extern "C" {
+#include "utils/json.h"
+}
+
+namespace helios::commands {
+namespace {
+
+void require_arguments(FunctionCallInfo fcinfo, std::initializer_list<const char*> names) {
+    int number = 0;
+    for (const char* name : names) {
+        if (PG_ARGISNULL(number++)) pg::fail(ERRCODE_NULL_VALUE_NOT_ALLOWED, format("argument \"{}\" must not be NULL", name), "Give it a value.");
+    }
+}
+
+const char* argument_text(FunctionCallInfo fcinfo, int number, Oid type) {
+    if (type == TIMESTAMPTZOID) return JsonEncodeDateTime(nullptr, PG_GETARG_DATUM(number), type, nullptr);
+    Oid output = InvalidOid;
+    bool is_varlena = false;
+    getTypeOutputInfo(type, &output, &is_varlena);
+    return OidOutputFunctionCall(output, PG_GETARG_DATUM(number));
+}
+
+// The arguments from `first` to before `end` are options under their own names; NULL means not given.
+Vec<catalog::Option> option_arguments(FunctionCallInfo fcinfo, int first, int end) {
+    HeapTuple function = SearchSysCache1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
+    Oid* types = nullptr;
+    char** names = nullptr;
+    char* modes = nullptr;
+    get_func_arg_info(function, &types, &names, &modes);
+    ReleaseSysCache(function);
+    Vec<catalog::Option> options;
+    for (int i = first; i < end; i++) {
+        if (!PG_ARGISNULL(i)) options.push({names[i], argument_text(fcinfo, i, types[i])});
+    }
+    return options;
+}
+
+Datum outcome_row(FunctionCallInfo fcinfo, const refresh::Outcome& outcome) {
+    TupleDesc description = nullptr;
+    get_call_result_type(fcinfo, nullptr, &description);
+    const Row row = Row::allocate(description->natts);
+    pg::set_text(row, 0, outcome.method);
+    pg::set_text(row, 1, outcome.reason);
+    row.set(2, Int64GetDatum(outcome.changes));
+    row.set(3, Int64GetDatum(outcome.rows_written));
+    row.set(4, Float8GetDatum(outcome.duration_ms));
+    return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), row.values, row.nulls));
+}
+
+}  // namespace
+}  // namespace helios::commands
+
+using namespace helios;            // NOLINT(google-build-using-namespace)
+using namespace helios::commands;  // NOLINT(google-build-using-namespace)
+
+HELIOS_FUNCTION(helios_create_view) {
+    require_arguments(fcinfo, {"name", "query"});
+    PreventCommandIfReadOnly("helios.create_view()");
+    RangeVar* name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
+    const int with_data = PG_NARGS() - 1;
+    return ObjectIdGetDatum(create_view(name, parse_definition(TextDatumGetCString(PG_GETARG_DATUM(1))),
+                                        option_arguments(fcinfo, 2, with_data), PG_ARGISNULL(with_data) || PG_GETARG_BOOL(with_data)));
+}
+
+HELIOS_FUNCTION(helios_alter_view) {
+    require_arguments(fcinfo, {"view"});
+    PreventCommandIfReadOnly("helios.alter_view()");
+    alter_view(PG_GETARG_OID(0), option_arguments(fcinfo, 1, PG_NARGS()));
+    PG_RETURN_VOID();
+}
+
+HELIOS_FUNCTION(helios_drop_view) {
+    require_arguments(fcinfo, {"view", "cascade"});
+    PreventCommandIfReadOnly("helios.drop_view()");
+    drop_view(PG_GETARG_OID(0), PG_GETARG_BOOL(1));
+    PG_RETURN_VOID();
+}
+
+HELIOS_FUNCTION(helios_refresh_view) {
+    require_arguments(fcinfo, {"view", "method", "cascade"});
+    PreventCommandIfReadOnly("helios.refresh_view()");
+    const catalog::View& view = catalog::get_view(PG_GETARG_OID(0));
+    const catalog::Method method = catalog::parse_method(TextDatumGetCString(PG_GETARG_DATUM(1)));
+    require_maintainer(view.oid);
+    if (!PG_GETARG_BOOL(2)) return outcome_row(fcinfo, refresh::run(view.oid, method, "manual"));
+    for (const catalog::View* member : refresh::family_of(view)) require_maintainer(member->oid);
+    return outcome_row(fcinfo, refresh::run_cascade(view.oid, method, "manual"));
+}
+
+HELIOS_FUNCTION(helios_verify_view) {
+    require_arguments(fcinfo, {"view"});
+    require_maintainer(catalog::get_view(PG_GETARG_OID(0)).oid);
+    PG_RETURN_INT64(refresh::verify(PG_GETARG_OID(0)));
+}

@@ -1,0 +1,100 @@
+// The rows of the monitoring views. A role sees those of the views that it may read.
+#include "helios/commands/views.hpp"
+#include "helios/refresh/freshness.hpp"
+
+namespace helios::commands {
+namespace {
+
+using catalog::View;
+
+bool is_visible(Oid view) {
+    bool is_missing = false;
+    return has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
+           pg_class_aclcheck_ext(view, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK;
+}
+
+Datum interval_of(int64 microseconds) { return IntervalPGetDatum(make<Interval>(microseconds, 0, 0)); }
+
+// Sets a row's columns from left to right.
+class Cells {
+public:
+    explicit Cells(Row row) : row_(row) {}
+
+    void add(Datum value) { row_.set(next_++, value); }
+    void add_text(const char* text) { pg::set_text(row_, next_++, text); }
+    void add_if(bool is_set, Datum value) {
+        add(value);
+        row_.nulls[next_ - 1] = !is_set;
+    }
+
+private:
+    Row row_;
+    int next_ = 0;
+};
+
+void add_options(Cells& cells, const catalog::Options& options) {
+    const bool scheduled = options.schedule != nullptr;
+    cells.add_text(catalog::name_of(options.refresh));
+    cells.add_text(options.schedule);
+    cells.add_text(options.timezone);
+    cells.add_if(options.starts_at.has_value(), TimestampTzGetDatum(options.starts_at.value_or(0)));
+    cells.add_if(options.ends_at.has_value(), TimestampTzGetDatum(options.ends_at.value_or(0)));
+    cells.add(BoolGetDatum(options.enabled));
+    cells.add_text(scheduled && options.uses_pg_cron ? "pg_cron" : "worker");
+    cells.add_text(catalog::name_of(options.method));
+    cells.add(BoolGetDatum(options.real_time));
+    cells.add(BoolGetDatum(options.rewrite));
+    cells.add(interval_of(options.max_staleness));
+    cells.add_text("heap");
+}
+
+struct Condition {
+    const char* state;
+    const char* reason;
+};
+
+Condition condition_of(const View& view, const delta::Program* program, const refresh::Freshness& freshness) {
+    if (!freshness.state || !freshness.state->populated) return {"unpopulated", nullptr};
+    if (pg::is_locked_by_another(pg::LockKind::Refresh, view.oid)) return {"refreshing", nullptr};
+    if (freshness.state->failures_in_a_row > 0) return {"failed", freshness.state->last_error};
+    if (program == nullptr) return {"stale", "its tables are locked, or its definition cannot be analyzed"};
+    if (freshness.stale_reason != nullptr) return {"stale", freshness.stale_reason};
+    return {freshness.is_fresh() ? "fresh" : "pending", program->is_incremental() ? nullptr : join(program->obstacles, "; ")};
+}
+
+void add_state(Cells& cells, const View& view) {
+    const delta::Program* program = delta::try_program_of(view);
+    const refresh::Freshness freshness = program ? refresh::freshness_of(view, *program, GetActiveSnapshot())
+                                                 : refresh::Freshness{catalog::read_state(view.oid, GetActiveSnapshot()), ""};
+    const Condition condition = condition_of(view, program, freshness);
+    const catalog::State state = freshness.state.value_or(catalog::State{});
+    cells.add_text(condition.state);
+    cells.add_text(condition.reason);
+    cells.add(Int64GetDatum(freshness.pending ? freshness.pending->changes() : 0));
+    cells.add_if(state.populated, interval_of(state.populated ? freshness.staleness() : 0));
+    cells.add(Int64GetDatum(std::llround(refresh::estimated_rows({view.storage()}))));
+    cells.add_if(state.populated, TimestampTzGetDatum(state.refreshed_at));
+    cells.add(Int64GetDatum(state.refresh_count));
+    cells.add_if(state.refresh_count > 0, Float8GetDatum(state.total_ms / static_cast<double>(std::max<int64>(state.refresh_count, 1))));
+    cells.add(Int64GetDatum(state.failure_count));
+    cells.add_text(state.last_error);
+}
+
+}  // namespace
+}  // namespace helios::commands
+
+using namespace helios;            // NOLINT(google-build-using-namespace)
+using namespace helios::commands;  // NOLINT(google-build-using-namespace)
+
+HELIOS_FUNCTION(helios_is_visible) { PG_RETURN_BOOL(is_visible(PG_GETARG_OID(0))); }
+
+HELIOS_FUNCTION(helios_view_status) {
+    const pg::ResultRows result(fcinfo);
+    const View* view = catalog::find_view(PG_GETARG_OID(0));
+    if (view == nullptr || !is_visible(view->oid)) return 0;
+    Cells cells(result.row);
+    add_options(cells, view->options);
+    add_state(cells, *view);
+    result.add();
+    return 0;
+}

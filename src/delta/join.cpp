@@ -1,0 +1,114 @@
+// Inner and outer joins.
+//
+// With every input as it is now, the change to an inner join is the sum over each non-empty set S of changed
+// inputs of the join with S replaced by their changes, negated where S has an even size.
+#include "helios/delta/run.hpp"
+
+namespace helios::delta {
+namespace {
+
+using ir::Rel;
+
+// Beyond this, changed inputs are joined in pairs first, which keeps the number of terms linear.
+constexpr int kMostChangedInputs = 3;
+
+struct Input {
+    Rel* rel;
+    Exprs columns;
+    Change change;
+};
+
+Vec<int> changed_among(const Vec<Input>& inputs) {
+    Vec<int> changed;
+    for (int i = 0; i < inputs.size(); i++) {
+        if (inputs[i].change) changed.push(i);
+    }
+    return changed;
+}
+
+Terms expand(const Vec<Input>& inputs, const Exprs& quals) {
+    const Vec<int> changed = changed_among(inputs);
+    Terms terms;
+    for (unsigned set = 1; set < 1U << changed.size(); set++) {
+        Vec<Rel*> rels;
+        for (const Input& input : inputs) rels.push(input.rel);
+        Expr* weight = nullptr;
+        for (int i = 0; i < changed.size(); i++) {
+            if ((set >> i & 1) == 0) continue;
+            const Term& change = *inputs[changed[i]].change;
+            rels[changed[i]] = change.rel;
+            weight = weight ? negated(pg::call(F_INT8MUL, {weight, change.weight})) : change.weight;
+        }
+        terms.push({ir::make_select(rels, quals), weight});
+    }
+    return terms;
+}
+
+// The shortest chain of joined inputs from the first changed one to another.
+Vec<int> nearest_changed_pair(const Vec<Input>& inputs, const Exprs& quals) {
+    const Vec<int> changed = changed_among(inputs);
+    Vec<Vec<int>> chains{{changed[0]}};
+    Vec<int> reached{changed[0]};
+    for (int i = 0; i < chains.size(); i++) {
+        for (int next = 0; next < inputs.size(); next++) {
+            const auto joins = [&](const Expr* qual) {
+                return ir::uses_any(qual, inputs[chains[i].back()].columns) && ir::uses_any(qual, inputs[next].columns);
+            };
+            if (reached.contains(next) || !ir::reads_tables(inputs[next].rel) || std::ranges::none_of(quals, joins)) continue;
+            Vec<int> chain = chains[i];
+            chain.push(reached.push(next));
+            if (inputs[next].change) return chain;
+            chains.push(chain);
+        }
+    }
+    return {changed[0], changed[1]};
+}
+
+void join_a_pair(Run& run, Vec<Input>& inputs, Exprs& quals) {
+    const Vec<int> chain = nearest_changed_pair(inputs, quals);
+    Vec<Input> members;
+    Vec<Input> rest{{}};
+    Vec<Rel*> rels;
+    Exprs columns;
+    for (int i = 0; i < inputs.size(); i++) {
+        (chain.contains(i) ? members : rest).push(inputs[i]);
+        if (!chain.contains(i)) continue;
+        rels.push(inputs[i].rel);
+        columns.append(inputs[i].columns);
+    }
+    Exprs inner;
+    Exprs outer;
+    for (Expr* qual : quals) (ir::uses_only(qual, columns) ? inner : outer).push(qual);
+    rest[0] = {ir::make_select(rels, inner), columns, run.collect(columns, expand(members, inner))};
+    inputs = rest;
+    quals = outer;
+}
+
+void add_unmatched(Run& run, Rel* kept, Rel* other, const Exprs& quals, Terms& terms) {
+    Expr* mark = ir::new_column({BOOLOID});
+    Exprs nulls;
+    for (const pg::Type& type : pg::types_of(other->needed)) nulls.push(pg::null_const(type));
+    for (const Term& term : exists_terms(run, kept, other, quals, mark)) {
+        terms.push({ir::make_map(ir::make_select({term.rel}, {pg::negation(mark)}), other->needed, nulls), term.weight});
+    }
+}
+
+}  // namespace
+
+Terms join_terms(Run& run, const Vec<Rel*>& rels, const Exprs& all_quals) {
+    Vec<Input> inputs;
+    for (Rel* rel : rels) inputs.push({rel, rel->needed, run.change(rel)});
+    Exprs quals = all_quals;
+    while (changed_among(inputs).size() > kMostChangedInputs) join_a_pair(run, inputs, quals);
+    return expand(inputs, quals);
+}
+
+// An outer join is the inner join, and the rows for which no match exists.
+Terms outer_join_terms(Run& run, Rel* join) {
+    Terms terms = join_terms(run, join->inputs, join->quals);
+    add_unmatched(run, join->inputs[0], join->inputs[1], join->quals, terms);
+    if (join->op == ir::Op::FullJoin) add_unmatched(run, join->inputs[1], join->inputs[0], join->quals, terms);
+    return terms;
+}
+
+}  // namespace helios::delta

@@ -1,0 +1,244 @@
+// Analyzing a definition, and keeping the result until something that it rests on changes.
+#include "helios/delta/program.hpp"
+
+#include "helios/capture/triggers.hpp"
+#include "helios/delta/stages.hpp"
+#include "helios/ir/translate.hpp"
+#include "helios/pg/compat.hpp"
+#include "helios/pg/statement.hpp"
+
+namespace helios::delta {
+namespace {
+
+constexpr int kMostTables = 64;
+
+// Increase this when a release computes a hash or a state differently, and every view is recomputed.
+constexpr uint64 kStorageFormat = 1;
+
+bool settings_differ(const catalog::View& view, const ir::Survey& survey) {
+    return std::ranges::any_of(view.options.settings, [&](const catalog::Option& setting) {
+        const auto is_it = [&](const char* name) { return strcmp(name, setting.name) == 0; };
+        return std::ranges::any_of(survey.settings, is_it) && strcmp(GetConfigOption(setting.name, false, false), setting.value) != 0;
+    });
+}
+
+// A real-time view always equals its definition, so a view on it is kept from the tables below.
+void expand_real_time_views(Query* query, Program& program, Vec<Oid>& expanded) {
+    pg::each_node(query, [&](Node* node) {
+        auto* entry = AS(RangeTblEntry, node);
+        const catalog::View* inner = entry ? catalog::find_view(pg::expanded_view(entry)) : nullptr;
+        if (inner == nullptr || !inner->options.real_time) return;
+        Query* definition = pg::expand_view(inner->definition);
+        expanded.push_unique(inner->oid);
+        if (settings_differ(*inner, ir::survey(definition)) || !pg::may_read(definition, false)) {
+            program.obstacles.push(format("view {} is computed under other settings or rights", pg::relation_name(inner->oid)));
+        } else {
+            entry->subquery = definition;
+        }
+    });
+}
+
+void use_column(Program& program, catalog::SourceId id, AttrNumber attnum) {
+    if (attnum > 0) std::ranges::find(program.sources, id, &catalog::SourceUse::id)->columns.push_unique(attnum);
+}
+
+void find_sources(Program& program) {
+    Vec<catalog::SourceId> seen;
+    int mentions = 0;
+    pg::each_node(program.query, [&](Node* node) {
+        const auto* entry = AS(RangeTblEntry, node);
+        if (entry != nullptr && entry->securityQuals != NIL) {
+            program.obstacles.push(format("row security on {} applies to the view's owner", pg::relation_name(entry->relid)));
+        }
+        if (entry == nullptr || entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW) return;
+        mentions++;
+        seen.push_unique({entry->relid, entry->inh});
+    });
+    for (const catalog::SourceId& id : seen) {
+        if (const char* obstacle = capture::obstacle_to_capture(id)) {
+            program.obstacles.push(obstacle);
+        } else {
+            program.sources.push({id, {}});
+        }
+        program.tables.append(capture::tables_of(id, NoLock));
+    }
+    program.fully_captured = program.obstacles.empty();
+    if (mentions > kMostTables) program.obstacles.push(format("the query reads more than {} tables", kMostTables));
+}
+
+void use_scanned_columns(Program& program) {
+    for (const Stage* stage : program.stages) {
+        ir::any_rel(stage->rel, [&](const ir::Rel* rel) {
+            if (rel->op != ir::Op::Scan || !OidIsValid(rel->relid)) return false;
+            for (const AttrNumber attnum : rel->attnums) use_column(program, {rel->relid, rel->inherit}, attnum);
+            return false;
+        });
+    }
+}
+
+void use_all_columns(Program& program) {
+    for (const catalog::SourceUse& source : program.sources) {
+        Relation table = table_open(source.id.relid, NoLock);
+        for (int i = 0; i < RelationGetNumberOfAttributes(table); i++) {
+            const auto* column = TupleDescAttr(RelationGetDescr(table), i);
+            if (!column->attisdropped) use_column(program, source.id, column->attnum);
+        }
+        table_close(table, NoLock);
+    }
+}
+
+void plan(Program& program) {
+    Vec<const char*> names;
+    Vec<pg::Type> types;
+    for (const auto* target : each<TargetEntry>(program.query->targetList)) {
+        if (target->resjunk) continue;
+        names.push(target->resname);
+        types.push(pg::type_of(target->expr));
+    }
+    const ir::Result result = ir::translate(program.query, program.obstacles);
+    if (program.obstacles.empty()) plan_stages(program, result, names, types);
+    if (program.obstacles.empty()) {
+        use_scanned_columns(program);
+        return;
+    }
+    Stage* stage = make<Stage>(Stage{.kind = Stage::Kind::Recompute, .rel = nullptr, .outputs = ir::new_columns(types)});
+    for (int i = 0; i < names.size(); i++) stage->layout.add_column(names[i], types[i]);
+    stage->layout.finish({}, {}, 0);
+    program.stages = {stage};
+    program.shape = nullptr;
+    program.mergeable = false;
+    use_all_columns(program);
+}
+
+// After pg_upgrade, which keeps the list of views but not the triggers, the system identifier differs.
+uint64 signature_of(const Program& program) {
+    uint64 hash = kStorageFormat;
+    const auto mix = [&](uint64 value) { hash = hash_combine64(hash, value); };
+    mix(GetSystemIdentifier());
+    mix(program.obstacles.size());
+    for (const catalog::SourceUse& source : program.sources) {
+        mix(source.id.encoded());
+        for (const AttrNumber column : source.columns) mix(column);
+    }
+    for (const Stage* stage : program.stages) {
+        mix(static_cast<uint64>(stage->kind));
+        for (const pg::Type& type : stage->layout.types) mix(type.oid);
+    }
+    return hash | 1;
+}
+
+Vec<Program*> cached_programs;
+
+void on_relation_change(Datum /*unused*/, Oid relid) {
+    for (Program* program : cached_programs) {
+        if (!OidIsValid(relid) || program->tables.contains(relid) || program->survey.relations.contains(relid)) {
+            program->valid = false;
+        }
+    }
+}
+
+void remember(Program* program) {
+    static bool watching = false;
+    if (!std::exchange(watching, true)) {
+        CacheRegisterRelcacheCallback(on_relation_change, 0);
+        for (const int cache : {PROCOID, AUTHOID, AUTHMEMROLEMEM}) {
+            CacheRegisterSyscacheCallback(
+                cache, [](Datum unused, int, uint32) { on_relation_change(unused, InvalidOid); }, 0);
+        }
+    }
+    in_context(CacheMemoryContext, [&] { cached_programs.push(program); });
+    auto* forget = make<MemoryContextCallback>();
+    forget->arg = program;
+    forget->func = [](void* gone) { cached_programs.erase_if([&](const Program* other) { return other == gone; }); };
+    MemoryContextRegisterResetCallback(program->memory, forget);
+}
+
+Program* analyze_view(const catalog::View& view) {
+    MemoryContext memory = new_context("helios program");
+    Program* program = nullptr;
+    as_owner(view, [&] {
+        in_context(memory, [&] {
+            program = analyze(pg::expand_view(view.definition));
+            if (program->signature == view.signature) bind_stores(*program, view.stores);
+            remember(program);
+        });
+    });
+    MemoryContextSetParent(memory, view.memory);
+    return program;
+}
+
+void set_locally(const char* name, const char* value) {
+    if (strcmp(GetConfigOption(name, false, false), value) == 0) return;
+    set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+}  // namespace
+
+Program* analyze(Query* query) {
+    auto* program = make<Program>();
+    program->owner = GetUserId();
+    program->query = query;
+    program->memory = CurrentMemoryContext;
+    program->valid = true;
+    if (!pg::may_read(query, false)) program->obstacles.push("the view's owner may not read all of its tables");
+
+    Vec<Oid> expanded;
+    expand_real_time_views(query, *program, expanded);
+    pg::flatten_for_analysis(query);
+    program->survey = ir::survey(query);
+    for (const Oid view : expanded) program->survey.relations.push_unique(view);
+    program->obstacles.append(program->survey.instabilities);
+    find_sources(*program);
+    plan(*program);
+    program->signature = signature_of(*program);
+    return program;
+}
+
+void bind_stores(const Program& program, const Vec<Oid>& stores) {
+    for (int i = 0; i < program.stages.size(); i++) {
+        Stage& stage = *program.stages[i];
+        stage.store = stores[i];
+        for (ir::Rel* scan : stage.scans) scan->relid = stage.store;
+        if (stage.work_table != nullptr) stage.work_table->relid = stage.store;
+    }
+}
+
+const Program& program_of(const catalog::View& view) {
+    if (view.program != nullptr && view.program->valid) return *view.program;
+    if (view.program != nullptr) MemoryContextSetParent(std::exchange(view.program, nullptr)->memory, TopTransactionContext);
+    view.program = analyze_view(view);
+    return *view.program;
+}
+
+const Program* try_program_of(const catalog::View& view) {
+    if (view.program != nullptr && view.program->valid) return view.program;
+    const auto lock = [](Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); };
+    if (IsInParallelMode() || !lock(view.definition) || !std::ranges::all_of(view.relations, lock)) return nullptr;
+    for (const catalog::SourceUse& source : view.sources) {
+        if (!std::ranges::all_of(capture::tables_of(source.id, NoLock), lock)) return nullptr;
+    }
+    return pg::attempt([&] { program_of(view); }) ? nullptr : view.program;
+}
+
+void as_owner(const catalog::View& view, Fn<void()> work) {
+    pg::as_role(pg::relation_owner(view.oid), SECURITY_RESTRICTED_OPERATION, [&] {
+        const int level = NewGUCNestLevel();
+        set_locally("search_path", "pg_catalog, pg_temp");
+        set_locally("row_security", "on");
+        for (const catalog::Option& setting : view.options.settings) set_locally(setting.name, setting.value);
+        work();
+        AtEOXact_GUC(false, level);
+    });
+}
+
+void as_owner(const catalog::View& view, const Program& program, Fn<void()> work) {
+    if (program.is_incremental() && program.calls_only_builtins() && settings_match(view, program)) {
+        pg::as_role(pg::relation_owner(view.oid), SECURITY_RESTRICTED_OPERATION, work);
+    } else {
+        as_owner(view, work);
+    }
+}
+
+bool settings_match(const catalog::View& view, const Program& program) { return !settings_differ(view, program.survey); }
+
+}  // namespace helios::delta

@@ -1,0 +1,143 @@
+// Writing to a stage's store, and stages that keep plain rows.
+#include "helios/delta/run.hpp"
+
+namespace helios::delta {
+namespace {
+
+Row with_hash(const Stage& stage, Row outputs, uint64 hash, Row into) {
+    for (int i = 0; i < stage.outputs.size(); i++) into.set(i, outputs, i);
+    into.set(stage.layout.hash_column(), UInt64GetDatum(hash));
+    return into;
+}
+
+}  // namespace
+
+Writer::Writer(Run& run, const Stage& stage)
+    : run_(run),
+      stage_(stage),
+      identity_(stage.layout.key_types(), stage.layout.equalities),
+      key_(Row::allocate(stage.layout.key.size())),
+      memory_(CurrentMemoryContext) {}
+
+// Opened on first use, which for an immediate view is after its locks are taken.
+storage::Store& Writer::store() {
+    if (store_ != nullptr) return *store_;
+    in_context(memory_, [&] {
+        Run::StageState& state = run_.state_of(stage_);
+        store_ = make<storage::Store>(stage_.store, stage_.layout, state.overlay);
+        if (!stage_.scans.empty() && state.changes == nullptr && !filling_) {
+            Vec<pg::Type> types = pg::types_of(stage_.outputs);
+            types.push({INT8OID});
+            state.changes = run_.new_buffer(types);
+        }
+        changes_ = state.changes;
+        const catalog::Source* source = catalog::find_source({stage_.store, true});
+        if (source != nullptr && state.overlay == nullptr && !filling_) recorder_ = make<capture::Recorder>(*source, store_->relation());
+    });
+    return *store_;
+}
+
+void Writer::begin_fill() {
+    filling_ = true;
+    store().clear();
+    store().begin_load();
+}
+
+Row Writer::key_of(Row row) const {
+    for (int i = 0; i < stage_.layout.key.size(); i++) key_.set(i, row, stage_.layout.key[i]);
+    return key_;
+}
+
+void Writer::find(Row key, uint64 hash, Fn<bool(Row, ItemPointer)> visit) {
+    store().find(key, hash, [&](Row row, ItemPointer tid) { return !identity_.same(key, key_of(row)) || visit(row, tid); });
+}
+
+void Writer::pass_on(const Row* before, const Row* after) {
+    run_.rows_written_++;
+    if (changes_ != nullptr && before != nullptr) changes_->add(*before, -1);
+    if (changes_ != nullptr && after != nullptr) changes_->add(*after, 1);
+    if (recorder_ != nullptr) recorder_->record(before, after);
+}
+
+void Writer::insert(Row row) {
+    store().insert(row);
+    pass_on(nullptr, &row);
+}
+
+void Writer::update(ItemPointer tid, Row before, Row after) {
+    pass_on(&before, &after);
+    store().update(tid, after);
+}
+
+void Writer::remove(ItemPointer tid, Row row) {
+    pass_on(&row, nullptr);
+    store().remove(tid);
+}
+
+void Writer::close() {
+    if (store_ != nullptr) std::exchange(store_, nullptr)->close();
+}
+
+// Duplicates are stored as they are, so that reading the view is reading a table.
+void apply_rows(Run& run, const Stage& stage, Fn<void(ChangeSink)> changes) {
+    const storage::Layout& layout = stage.layout;
+    const Vec<pg::Type> types = layout.key_types();
+    Writer writer(run, stage);
+    aggregate::Grouper rows(writer.identity(), types);
+    changes([&](Row row, int64 weight) { rows.add(writer.key_of(row), weight); });
+    const bool may_write = run.may_write(rows);
+
+    const Row stored = Row::allocate(layout.types.size());
+    rows.drain([&](aggregate::Group& group) {
+        if (!may_write) return;
+        for (int i = 0; i < layout.key.size(); i++) stored.set(layout.key[i], group.key, i);
+        stored.set(layout.hash_column(), UInt64GetDatum(group.hash));
+        for (; group.weight > 0; group.weight--) writer.insert(stored);
+        if (group.weight == 0) return;
+        writer.find(group.key, group.hash, [&](Row row, ItemPointer tid) {
+            writer.remove(tid, row);
+            return ++group.weight < 0;
+        });
+        if (group.weight < 0) run.note_inconsistency();
+    });
+    writer.close();
+}
+
+void fill_rows(Run& run, const Stage& stage, Fn<void(RowSink)> rows) {
+    Writer writer(run, stage);
+    writer.begin_fill();
+    const Row stored = Row::allocate(stage.layout.types.size());
+    MemoryContext scratch = new_context("helios row");
+    rows([&](Row row) {
+        const uint64 hash = in_context(scratch, [&] { return writer.identity().hash(writer.key_of(row)); });
+        writer.insert(with_hash(stage, row, hash, stored));
+        MemoryContextReset(scratch);
+    });
+    writer.close();
+}
+
+KeyedRows::KeyedRows(Run& run, const Vec<pg::Type>& types, const Vec<int>& key_columns)
+    : run_(run), types_(types), key_columns_(key_columns), memory_(CurrentMemoryContext) {}
+
+void KeyedRows::add(Row row) {
+    const auto is_null = [&](int column) { return row.nulls[column]; };
+    Part* part = std::ranges::find_if(parts_, [&](const Part& known) { return std::ranges::equal(known.nulls, key_columns_, {}, {}, is_null); });
+    if (part == parts_.end()) {
+        in_context(memory_, [&] {
+            part = &parts_.push({{}, run_.new_buffer(types_)});
+            for (const int column : key_columns_) part->nulls.push(is_null(column));
+        });
+    }
+    part->rows->add(row);
+}
+
+std::pair<ir::Rel*, Exprs> KeyedRows::match(const Part& part, const Vec<ir::Key>& keys) const {
+    ir::Rel* rows = ir::make_buffer(part.rows, ir::new_columns(types_));
+    Exprs quals;
+    for (int i = 0; i < keys.size(); i++) {
+        quals.push(part.nulls[i] ? pg::null_test(keys[i].expr, IS_NULL) : equal_keys(keys[i], rows->columns[key_columns_[i]]));
+    }
+    return {rows, quals};
+}
+
+}  // namespace helios::delta

@@ -1,0 +1,115 @@
+// Keeping immediate views, just before a writer commits.
+//
+// Locks come in one order: tables, then views, then groups. The snapshot comes after them, so it sees every
+// earlier writer that the view's rows reflect, and no other. A one-table view is locked only by group.
+#include "helios/refresh/refresh.hpp"
+
+namespace helios::refresh {
+namespace {
+
+using catalog::View;
+
+void lock_groups(Oid view, const std::optional<Vec<uint64>>& hashes) {
+    pg::lock_object(pg::LockKind::Upkeep, view, 0, hashes ? RowExclusiveLock : ExclusiveLock, true);
+    if (!hashes) return;
+    Vec<uint32> groups;
+    for (const uint64 hash : *hashes) groups.push(static_cast<uint32>(hash));
+    std::ranges::sort(groups);
+    for (const uint32 group : groups) pg::lock_object(pg::LockKind::Group, view, group, ExclusiveLock, true);
+}
+
+// The state matters only after an invalidation, or a refresh in this transaction.
+catalog::Frontier frontier_of(const View& view) {
+    const bool matters = !view.invalidations.empty() || pg::holds_object_lock(pg::LockKind::Refresh, view.oid, ExclusiveLock);
+    return matters ? catalog::latest_state(view.oid).frontier : catalog::Frontier{};
+}
+
+bool is_stale(const View& view, const delta::Program& program, const catalog::Frontier& frontier) {
+    return program.signature != view.signature ||
+           !std::ranges::all_of(view.invalidations, [&](const catalog::Invalidation& event) { return frontier.covers(event.moment); });
+}
+
+// A view that cannot be recomputed must not stop the commit. It stays stale, and the worker tries again.
+void recompute(const View& view) {
+    const ErrorData* error = pg::attempt([&] { run(view.oid, catalog::Method::Full, "commit"); });
+    if (error == nullptr) return;
+    if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED) ReThrowError(const_cast<ErrorData*>(error));
+    pg::lock_object(pg::LockKind::Upkeep, view.oid, 0, RowExclusiveLock, true);
+    catalog::invalidate(view, "recomputing it failed");
+}
+
+// Returns false if the list of views changed while it waited, and nothing was done.
+bool apply_own_changes(const View& view, const delta::Program& program, const capture::Pending& pending) {
+    bool is_current = true;
+    bool locked = false;
+    const auto lock = [&](const std::optional<Vec<uint64>>& hashes) {
+        if (hashes && hashes->empty()) return true;
+        lock_groups(view.oid, hashes);
+        PushCopiedSnapshot(GetLatestSnapshot());
+        locked = true;
+        return is_current = catalog::find_view(view.oid) == &view;
+    };
+    const delta::Run::WriteGate gate(lock);
+    const char* failure = nullptr;
+    delta::as_owner(view, program, [&] {
+        delta::Run run(program, delta::Run::Target::Stores);
+        if (program.is_simple()) {
+            failure = run.apply(pending, &gate) ? nullptr : "the stored rows did not match the changes";
+        } else if (lock(std::nullopt)) {
+            failure = apply_changes(run, program, pending);
+        }
+    });
+    if (locked) PopActiveSnapshot();
+    CommandCounterIncrement();
+    if (failure != nullptr && program.is_simple()) catalog::invalidate(view, failure);
+    if (failure != nullptr && !program.is_simple()) recompute(view);
+    return is_current;
+}
+
+void keep_up(Oid oid) {
+    for (const View* view = catalog::find_view(oid); view != nullptr && view->signature != 0; view = catalog::find_view(oid)) {
+        const delta::Program& program = delta::program_of(*view);
+        const catalog::Frontier frontier = frontier_of(*view);
+        const capture::Pending pending(view->sources, frontier, nullptr);
+        const bool stale = is_stale(*view, program, frontier);
+        if (!stale && pending.changes() == 0) return;
+        if (stale || !program.is_incremental() || view->options.method == catalog::Method::Full) return recompute(*view);
+        if (apply_own_changes(*view, program, pending)) return;
+    }
+}
+
+// With the immediate views that read their stored rows in turn.
+Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
+    Vec<const View*> views;
+    const auto add_readers = [&](catalog::SourceId id) {
+        const catalog::Source* source = catalog::find_source(id);
+        for (int i = 0; source != nullptr && i < source->views.size(); i++) {
+            if (source->views[i]->is_immediate()) views.push_unique(source->views[i]);
+        }
+    };
+    for (const Oid oid : invalidated) {
+        if (const View* view = catalog::find_view(oid); view != nullptr && view->is_immediate()) views.push_unique(view);
+    }
+    for (const catalog::SourceId source : capture::changed_sources()) add_readers(source);
+    for (int i = 0; i < views.size(); i++) add_readers({views[i]->storage(), true});
+    return in_dependency_order({views.begin(), views.end()});
+}
+
+void before_commit(const Vec<Oid>& invalidated) {
+    const Vec<const View*> views = affected_views(invalidated);
+    if (views.empty()) return;
+    PushActiveSnapshot(GetTransactionSnapshot());
+    for (const View* view : views) {
+        const delta::Program& program = delta::program_of(*view);
+        if (program.is_simple()) continue;
+        for (const Oid table : program.tables) LockRelationOid(table, AccessShareLock);
+    }
+    for (const View* view : views) keep_up(view->oid);
+    PopActiveSnapshot();
+}
+
+}  // namespace
+
+void install_immediate_upkeep() { capture::listener.before_commit = before_commit; }
+
+}  // namespace helios::refresh

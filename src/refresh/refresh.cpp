@@ -1,0 +1,294 @@
+#include "helios/refresh/refresh.hpp"
+
+#include "helios/capture/triggers.hpp"
+#include "helios/delta/run.hpp"
+#include "helios/refresh/freshness.hpp"
+#include "helios/refresh/structure.hpp"
+
+namespace helios::refresh {
+namespace {
+
+using catalog::Method;
+using catalog::View;
+
+// Timings of less work than this say little about the cost of a change.
+constexpr int64 kLeastMeasuredChanges = 1000;
+constexpr double kLeastMeasuredMs = 50;
+
+// Until it is measured, a change is taken to cost as much as recomputing this many rows.
+constexpr double kAssumedRowsPerChange = 8;
+
+double milliseconds_since(TimestampTz start) { return static_cast<double>(GetCurrentTimestamp() - start) / 1000; }
+
+// Why recomputing is likely to be quicker than applying the pending changes, or null.
+const char* why_recomputing_pays(const View& view, const delta::Program& program, const Freshness& freshness) {
+    for (const catalog::SourceUse& source : view.sources) {
+        const auto changes = static_cast<double>(freshness.pending->of(source.id).changes);
+        const int threshold = catalog::settings.full_refresh_threshold_percent;
+        if (changes > 1 && changes * 100 > threshold * estimated_rows(capture::tables_of(source.id, NoLock))) {
+            return format("more than {}% of {} changed", threshold, pg::relation_name(source.id.relid));
+        }
+    }
+    const catalog::State& state = *freshness.state;
+    const int64 changes = freshness.pending->changes();
+    if (changes < kLeastMeasuredChanges || state.full_ms < kLeastMeasuredMs) return nullptr;
+    const double each = state.ms_per_change > 0 ? state.ms_per_change : kAssumedRowsPerChange * state.full_ms / std::max(source_rows(program), 1.0);
+    return static_cast<double>(changes) * each > state.full_ms ? "recomputing has been quicker than applying this many changes" : nullptr;
+}
+
+// Why the refresh must or should be a full one, or null.
+const char* why_full(const View& view, const delta::Program& program, const Freshness& freshness, Method method) {
+    if (freshness.stale_reason != nullptr) return program.fully_captured ? freshness.stale_reason : join(program.obstacles, "; ");
+    if (method == Method::Full) return "a full refresh was asked for";
+    if (freshness.pending->changes() == 0) return nullptr;
+    if (!program.is_incremental()) return join(program.obstacles, "; ");
+    if (method == Method::Incremental || view.options.method == Method::Incremental) return nullptr;
+    if (view.options.method == Method::Full) return "the view's method is full";
+    return why_recomputing_pays(view, program, freshness);
+}
+
+void analyze_store(const delta::Stage& stage) {
+    VacuumParams parameters{};
+    parameters.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;
+    parameters.log_min_duration = -1;
+    List* columns = NIL;
+    for (int i = 0; i < stage.layout.types.size(); i++) {
+        if (i < stage.outputs.size() || stage.layout.key.contains(i)) columns = lappend(columns, makeString(pstrdup(stage.layout.names[i])));
+    }
+    analyze_rel(stage.store, nullptr, &parameters, columns, true, nullptr);
+}
+
+int64 recompute(const View& view, const delta::Program& program, bool is_new) {
+    delta::Run run(program, delta::Run::Target::Stores);
+    for (const delta::Stage* stage : program.stages) storage::set_populated(stage->store, true);
+    const auto finish_store = [&](const delta::Stage& stage) {
+        if (stage.kind != delta::Stage::Kind::Recompute) storage::create_indexes(stage.store, stage.layout);
+        if (is_new) analyze_store(stage);
+    };
+    if (program.is_incremental()) {
+        run.fill(finish_store);
+    } else {
+        delta::fill_rows(run, program.top(), [&](RowSink sink) { pg::run_bulk({pg::expand_view(view.definition)}, sink); });
+        run.advance();
+        finish_store(program.top());
+    }
+    if (const catalog::Source* readers = catalog::find_source({view.storage(), true})) {
+        const char* reason = format("view {} was recomputed", pg::relation_name(view.oid));
+        for (const View* reader : readers->views) catalog::invalidate(*reader, reason);
+    }
+    return run.rows_written();
+}
+
+// The last ones stay, for readers whose snapshots are older than this refresh.
+void trim_invalidations(const View& view, const catalog::Frontier& before) {
+    const Vec<catalog::Invalidation> all = catalog::read_invalidations(view.oid);
+    const auto is_recent = [&](catalog::Moment moment) { return !before.covers(moment); };
+    const auto recent = std::ranges::count_if(all, is_recent, &catalog::Invalidation::moment);
+    if (recent > 0 && recent < all.size()) catalog::trim_invalidations(view, is_recent);
+}
+
+void record(const View& view, catalog::State state, const Outcome& outcome, const char* trigger, TimestampTz started_at) {
+    state.populated = true;
+    state.refreshed_at = started_at;
+    state.refresh_count++;
+    state.total_ms += outcome.duration_ms;
+    state.failures_in_a_row = 0;
+    state.last_error = nullptr;
+    if (strcmp(outcome.method, "full") == 0) {
+        state.fully_refreshed_at = started_at;
+        state.full_ms = outcome.duration_ms;
+    } else if (outcome.changes >= kLeastMeasuredChanges) {
+        state.ms_per_change = outcome.duration_ms / static_cast<double>(outcome.changes);
+    }
+    catalog::write_state(view.oid, state);
+    catalog::add_history(view.oid, state, {started_at, outcome.duration_ms, trigger, outcome.method, outcome.reason, outcome.changes, nullptr});
+    for (const catalog::SourceUse& source : view.sources) capture::prune_log(source.id);
+}
+
+struct Prepared {
+    const View* view;
+    const delta::Program* program;
+    bool installed;
+};
+
+// Takes every lock that the refresh needs, so that its snapshot can come after them all.
+Prepared prepare(Oid oid) {
+    if (!lock_view(oid, true)) catalog::get_view(oid);
+    for (bool installed = false;;) {
+        const View& view = catalog::get_view(oid);
+        const delta::Program& program = delta::program_of(view);
+        if (capture::is_mid_write(program.tables)) {
+            pg::fail(ERRCODE_OBJECT_IN_USE, format("cannot refresh view {} while a statement is writing to its tables", pg::relation_name(oid)),
+                     "Refresh it after that statement has ended.");
+        }
+        if (program.signature != view.signature) {
+            install(view);
+            installed = true;
+            continue;
+        }
+        for (const Oid table : program.tables) LockRelationOid(table, AccessShareLock);
+        LockRelationOid(view.storage(), RowExclusiveLock);
+        if (view.is_immediate()) pg::lock_object(pg::LockKind::Upkeep, oid, 0, ExclusiveLock, true);
+        if (program.valid && catalog::find_view(oid) == &view) return {&view, &program, installed};
+    }
+}
+
+// The transaction's own snapshot will do unless capture began after it, or writers keep the stores.
+void push_snapshot(bool must_be_latest) {
+    CommandCounterIncrement();
+    capture::seal_batches();
+    PushCopiedSnapshot(must_be_latest ? GetLatestSnapshot() : GetTransactionSnapshot());
+}
+
+void require_latest_state(const View& view, const catalog::State& seen, const catalog::State& latest) {
+    if (memcmp(&seen.tid, &latest.tid, sizeof(seen.tid)) == 0) return;
+    pg::fail(ERRCODE_T_R_SERIALIZATION_FAILURE,
+             format("could not refresh view {} because of a concurrent refresh", pg::relation_name(view.oid)), "Retry the transaction.");
+}
+
+Outcome run_prepared(const Prepared& prepared, Method method, const char* trigger, TimestampTz started_at) {
+    const View& view = *prepared.view;
+    const delta::Program& program = *prepared.program;
+    UpdateActiveSnapshotCommandId();
+    capture::seal_batches();
+    const Freshness freshness = freshness_of(view, program, GetActiveSnapshot());
+    catalog::State state = freshness.state.value_or(catalog::State{});
+    if (IsolationUsesXactSnapshot()) require_latest_state(view, state, catalog::latest_state(view.oid));
+
+    Outcome outcome{"none", why_full(view, program, freshness, method), freshness.pending ? freshness.pending->changes() : 0, 0, 0};
+    if (outcome.reason == nullptr && outcome.changes == 0 && state.failures_in_a_row == 0) {
+        return {"none", "no changes are pending", 0, 0, milliseconds_since(started_at)};
+    }
+    const catalog::Frontier before = std::exchange(state.frontier, catalog::Frontier::of(GetActiveSnapshot()));
+    delta::as_owner(view, program, [&] {
+        if (outcome.reason == nullptr) {
+            delta::Run run(program, delta::Run::Target::Stores);
+            outcome.reason = apply_changes(run, program, *freshness.pending);
+            outcome.rows_written = run.rows_written();
+            run.advance();
+        }
+        outcome.method = outcome.reason ? "full" : "incremental";
+        if (outcome.reason != nullptr) outcome.rows_written = recompute(view, program, prepared.installed);
+    });
+    if (outcome.reason != nullptr) trim_invalidations(view, before);
+    outcome.duration_ms = milliseconds_since(started_at);
+    record(view, state, outcome, trigger, started_at);
+    return outcome;
+}
+
+Outcome run_together(const Vec<Oid>& views, Oid reported, Method method, const char* trigger) {
+    TimestampTz started_at = GetCurrentTimestamp();
+    PushActiveSnapshot(GetTransactionSnapshot());
+    bool must_be_latest = false;
+    Vec<Prepared> all;
+    for (const Oid view : views) {
+        all.push(prepare(view));
+        must_be_latest |= all.back().installed || all.back().view->is_immediate();
+    }
+    push_snapshot(must_be_latest);
+    Outcome outcome{};
+    for (const Prepared& prepared : all) {
+        const Outcome own = run_prepared(prepared, method, trigger, started_at);
+        if (prepared.view->oid == reported) outcome = own;
+        started_at = GetCurrentTimestamp();
+    }
+    PopActiveSnapshot();
+    PopActiveSnapshot();
+    return outcome;
+}
+
+}  // namespace
+
+// Joining a row that is gone to one that is new can raise an error which the query itself would not.
+const char* apply_changes(delta::Run& run, const delta::Program& program, const capture::Pending& pending) {
+    bool consistent = true;
+    if (program.may_fail_spuriously) {
+        ErrorData* error = pg::attempt([&] {
+            PushCopiedSnapshot(GetActiveSnapshot());
+            consistent = run.apply(pending);
+            PopActiveSnapshot();
+        });
+        if (error != nullptr && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
+            error->sqlerrcode != ERRCODE_CARDINALITY_VIOLATION && error->sqlerrcode != ERRCODE_RAISE_EXCEPTION) {
+            ReThrowError(error);
+        }
+        if (error != nullptr) return format("joining old rows to new ones failed: {}", error->message);
+    } else {
+        consistent = run.apply(pending);
+    }
+    return consistent ? nullptr : "the stored rows did not match the changes";
+}
+
+// The lock on the view itself keeps it from being dropped.
+bool lock_view(Oid view, bool wait) {
+    if (wait) LockRelationOid(view, AccessShareLock);
+    return (wait || ConditionalLockRelationOid(view, AccessShareLock)) &&
+           pg::lock_object(pg::LockKind::Refresh, view, 0, ExclusiveLock, wait) && catalog::find_view(view) != nullptr;
+}
+
+Outcome run(Oid view, Method method, const char* trigger) { return run_together({view}, view, method, trigger); }
+
+void hand_over(Oid view) {
+    if (IsolationUsesXactSnapshot()) {
+        pg::fail(ERRCODE_ACTIVE_SQL_TRANSACTION, "a view can become or stop being immediate only at READ COMMITTED",
+                 "Alter it in a transaction of its own.");
+    }
+    run(view, Method::Auto, "alter");
+    // An older snapshot would look for its pending changes in the wrong place.
+    catalog::invalidate(catalog::get_view(view), "its refresh mode changed");
+    push_snapshot(true);
+    catalog::State state = catalog::latest_state(view);
+    state.frontier = catalog::Frontier::of(GetActiveSnapshot());
+    catalog::write_state(view, state);
+    PopActiveSnapshot();
+}
+
+Outcome run_cascade(Oid view, Method method, const char* trigger) {
+    Vec<Oid> views;
+    for (const View* member : in_dependency_order(family_of(catalog::get_view(view)))) views.push(member->oid);
+    return run_together(views, view, method, trigger);
+}
+
+// Recomputing a small view is too quick to need holding back.
+bool would_recompute(const View& view) {
+    const delta::Program& program = delta::program_of(view);
+    bool recomputes = false;
+    pg::with_latest_snapshot([&] {
+        const Freshness freshness = freshness_of(view, program, GetActiveSnapshot());
+        const bool is_small = program.is_incremental() && freshness.state && freshness.state->full_ms < kLeastMeasuredMs;
+        recomputes = !is_small && why_full(view, program, freshness, view.options.method) != nullptr;
+    });
+    return recomputes;
+}
+
+void record_failure(Oid view, const char* trigger, TimestampTz started_at, const char* error) {
+    if (!lock_view(view, false)) return;
+    pg::with_latest_snapshot([&] {
+        catalog::State state = catalog::latest_state(view);
+        state.failure_count++;
+        state.failures_in_a_row++;
+        state.failed_at = GetCurrentTimestamp();
+        state.last_error = error;
+        catalog::write_state(view, state);
+        catalog::add_history(view, state, {started_at, milliseconds_since(started_at), trigger, nullptr, nullptr, 0, error});
+    });
+}
+
+// A refresh that sees the invalidation also sees all that is pruned with it.
+void cap_backlog(Oid oid) {
+    constexpr int64 kLeastDroppedChanges = 10000;
+    const View* view = lock_view(oid, false) ? catalog::find_view(oid) : nullptr;
+    const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
+    if (program == nullptr) return;
+    pg::with_latest_snapshot([&] {
+        const Freshness freshness = freshness_of(*view, *program, GetActiveSnapshot());
+        const int64 changes = freshness.pending ? freshness.pending->changes() : 0;
+        if (changes < kLeastDroppedChanges) return;
+        if (freshness.stale_reason == nullptr && program->is_incremental() && static_cast<double>(changes) < source_rows(*program)) return;
+        catalog::trim_invalidations(*view, [](catalog::Moment) { return false; });
+        catalog::invalidate(*view, "its backlog outgrew its tables and was dropped");
+        for (const catalog::SourceUse& source : view->sources) capture::prune_log(source.id, {oid});
+    });
+}
+
+}  // namespace helios::refresh

@@ -1,0 +1,120 @@
+#include "helios/refresh/structure.hpp"
+
+#include "helios/capture/log.hpp"
+#include "helios/capture/triggers.hpp"
+#include "helios/ir/build.hpp"
+#include "helios/pg/compat.hpp"
+
+namespace helios::refresh {
+namespace {
+
+void require_trigger_privilege(const catalog::SourceUse& source, Oid owner) {
+    const Oid table = source.id.relid;
+    if (catalog::owner_of(table) != nullptr || pg_class_aclcheck(table, owner, ACL_TRIGGER) == ACLCHECK_OK) return;
+    pg::fail(ERRCODE_INSUFFICIENT_PRIVILEGE, format("permission denied to capture changes to table {}", pg::relation_name(table)),
+             "The view's owner needs the TRIGGER privilege on each table that it reads.");
+}
+
+// The outputs are the first columns of both.
+void copy_user_indexes(Oid from, Oid to, int outputs) {
+    Relation old_store = table_open(from, AccessExclusiveLock);
+    AttrMap* columns = make_attrmap(RelationGetNumberOfAttributes(old_store));
+    for (int i = 0; i < outputs; i++) columns->attnums[i] = static_cast<AttrNumber>(i + 1);
+    const List* indexes = RelationGetIndexList(old_store);
+    table_close(old_store, NoLock);
+    for (int i = 0; i < list_length(indexes); i++) {
+        if (storage::is_own_index(list_nth_oid(indexes, i))) continue;
+        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        IndexStmt* statement = generateClonedIndexStmt(nullptr, index, columns, nullptr);
+        index_close(index, NoLock);
+        pg::define_index(to, statement);
+        CommandCounterIncrement();
+    }
+}
+
+}  // namespace
+
+Vec<Oid> stores_of(Oid definition) {
+    Vec<Oid> stores = pg::views_that_read(definition);
+    stores.erase_if([&](Oid relid) {
+        return get_rel_relkind(relid) != RELKIND_MATVIEW || get_rel_namespace(relid) != get_rel_namespace(definition) ||
+               pg::relation_owner(relid) != pg::relation_owner(definition);
+    });
+    return stores;
+}
+
+Vec<Oid> provide_stores(const delta::Program& program, Oid definition, const Vec<Oid>& existing) {
+    Vec<Oid> stores;
+    for (const delta::Stage* stage : program.stages) {
+        const bool is_top = stage == &program.top();
+        const Oid* fitting = std::ranges::find_if(existing, [&](Oid store) {
+            return (store == existing.back()) == is_top && !stores.contains(store) && storage::has_layout(store, stage->layout);
+        });
+        if (fitting != existing.end()) {
+            stores.push(*fitting);
+            continue;
+        }
+        std::string_view stem = get_rel_name(definition);
+        stem = stem.substr(0, stem.rfind('_'));
+        const char* name = ChooseRelationName(format("{}", stem), nullptr, is_top ? "rows" : "step", get_rel_namespace(definition), false);
+        stores.push(storage::create_store(name, stage->layout, definition, pg::relation_owner(definition)));
+    }
+    return stores;
+}
+
+Query* public_query(const delta::Program& program, Oid storage) {
+    const delta::Stage& top = program.top();
+    ParseState* parser = make_parsestate(nullptr);
+    Relation relation = table_open(storage, AccessShareLock);
+    ParseNamespaceItem* item = addRangeTableEntryForRelation(parser, relation, AccessShareLock, nullptr, true, true);
+    table_close(relation, NoLock);
+    addNSItemToQuery(parser, item, true, true, true);
+    List* columns = expandNSItemAttrs(parser, item, 0, true, -1);
+
+    const int visible = top.grouping ? top.grouping->visible_column : -1;
+    Query* query = pg::query_from(parser);
+    if (visible >= 0) query->jointree->quals = as_node(list_nth_node(TargetEntry, columns, visible)->expr);
+    query->targetList = list_truncate(columns, top.outputs.size());
+    return query;
+}
+
+void install(const catalog::View& view) {
+    const delta::Program& program = delta::program_of(view);
+    for (const catalog::SourceUse& source : program.sources) {
+        require_trigger_privilege(source, program.owner);
+        capture::tables_of(source.id, ShareRowExclusiveLock);
+    }
+    Vec<Oid> existing = stores_of(view.definition);
+    existing.erase_if([&](Oid store) { return store == view.storage(); });
+    existing.push(view.storage());
+
+    catalog::View changed = view;
+    changed.stores = provide_stores(program, view.definition, existing);
+    changed.sources = program.sources;
+    changed.relations = program.survey.relations;
+    changed.signature = program.signature;
+    if (changed.storage() != view.storage()) {
+        storage::replace_view(view.oid, public_query(program, changed.storage()));
+        copy_user_indexes(view.storage(), changed.storage(), program.top().outputs.size());
+    }
+    catalog::save_view(changed);
+    if (view.signature != 0) catalog::invalidate(changed, "its definition or its tables changed");
+    for (const Oid store : existing) {
+        if (!changed.stores.contains(store)) pg::drop_relation(store, DROP_RESTRICT);
+    }
+    for (const catalog::SourceUse& source : changed.sources) capture::reconcile_triggers(source.id);
+    release_sources(view.sources);
+}
+
+void release_sources(const Vec<catalog::SourceUse>& sources) {
+    for (const catalog::SourceUse& source : sources) {
+        if (catalog::find_source(source.id) == nullptr) {
+            // Another transaction may be adding a view, and counting on these triggers.
+            capture::tables_of(source.id, ShareRowExclusiveLock);
+            capture::reconcile_triggers(source.id);
+        }
+        capture::prune_log(source.id);
+    }
+}
+
+}  // namespace helios::refresh

@@ -1,0 +1,138 @@
+// The planner hook: it guards statements that read real-time views, and those that a view can answer.
+#include "helios/catalog/view.hpp"
+#include "helios/pg/compat.hpp"
+#include "helios/rewrite/guard.hpp"
+
+namespace helios::rewrite {
+namespace {
+
+planner_hook_type next_planner = nullptr;
+
+bool calls_user_function(const RangeTblEntry* entry) {
+    if (entry->rtekind != RTE_FUNCTION) return false;
+    const auto* call = AS(FuncExpr, linitial_node(RangeTblFunction, entry->functions)->funcexpr);
+    return call != nullptr && call->funcretset && call->funcid >= FirstNormalObjectId;
+}
+
+// The planner inlines SQL functions in FROM only after this hook, which must see what they read.
+void inline_functions(Query* query, PlannerGlobal* dependencies) {
+    PlannerInfo* root = makeNode(PlannerInfo);
+    root->glob = dependencies;
+    root->parse = query;
+    pg::each_node(query, [&](Node* node) {
+        auto* entry = AS(RangeTblEntry, node);
+        if (entry == nullptr || !calls_user_function(entry)) return;
+        entry->functions = castNode(List, eval_const_expressions(root, as_node(entry->functions)));
+        if (Query* body = inline_set_returning_function(root, entry)) {
+            entry->rtekind = RTE_SUBQUERY;
+            entry->subquery = body;
+            entry->functions = NIL;
+        }
+    });
+}
+
+void require_populated(const catalog::View& view) {
+    Relation storage = table_open(view.storage(), AccessShareLock);
+    const bool populated = RelationIsPopulated(storage);
+    table_close(storage, NoLock);
+    if (populated) return;
+    pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, format("view {} has not been populated", pg::relation_name(view.oid)),
+             "Fill it with helios.refresh_view().");
+}
+
+struct Findings {
+    bool has_functions = false;
+    bool has_views = false;
+    bool needs_tables = false;
+};
+
+Findings inspect(Query* query) {
+    Findings found;
+    pg::each_node(query, [&](Node* node) {
+        if (const auto* level = AS(Query, node)) {
+            found.needs_tables |= level->rowMarks != NIL || level->hasModifyingCTE;
+        } else if (const auto* entry = AS(RangeTblEntry, node)) {
+            found.needs_tables |= entry->securityQuals != NIL;
+            found.has_functions |= calls_user_function(entry);
+            const Oid relid = pg::expanded_view(entry);
+            const catalog::View* view = OidIsValid(relid) ? catalog::find_view(relid) : nullptr;
+            if (view != nullptr && view->signature == 0) require_populated(*view);
+            found.has_views |= view != nullptr;
+        }
+    });
+    return found;
+}
+
+// WHERE CURRENT OF needs a cursor to stand on the table's own row.
+bool may_be_updatable_cursor(const Query* query, int cursor_options) {
+    return (cursor_options & CURSOR_OPT_FAST_PLAN) != 0 && !query->hasAggs && query->groupClause == NIL &&
+           query->distinctClause == NIL && !query->hasWindowFuncs;
+}
+
+bool may_rewrite(Query* query, int cursor_options) {
+    const bool reads = query->commandType == CMD_SELECT || (query->commandType == CMD_INSERT && query->onConflict == nullptr);
+    return reads && is_enabled() && !InSecurityRestrictedOperation() && !InNoForceRLSOperation() && !IsInParallelMode() &&
+           !may_be_updatable_cursor(query, cursor_options) && is_worth_matching(query);
+}
+
+PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamListInfo parameters, const Vec<Oid>& named, bool rewrites) {
+    PlannedStmt* plan = next_planner(copy(query), text, options, parameters);
+    // A cursor that could scroll unasked must still, whichever plan runs.
+    const bool scrolls = (options & CURSOR_OPT_FAST_PLAN) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0 && ExecSupportsBackwardScan(plan->planTree);
+    if (scrolls) options |= CURSOR_OPT_SCROLL;
+    if (!named.empty()) plan = guard_real_time(plan, rewrites ? copy(query) : query, named, options);
+    if (!rewrites || !pg::may_run(plan, false)) return plan;
+
+    const auto plan_copy = [&](const Query* other) { return next_planner(copy(other), text, options, parameters); };
+    const std::optional<Rewrite> rewrite = choose(query, plan, {options, parameters, plan_copy});
+    return rewrite ? guard_rewrite(plan, *rewrite, named, options) : plan;
+}
+
+PlannedStmt* plan_statement(Query* written, const char* text, int options, ParamListInfo parameters) {
+    if (catalog::all_views().empty()) return next_planner(written, text, options, parameters);
+    Query* query = written;
+    Findings found = inspect(query);
+    PlannerGlobal* inlined = nullptr;
+    if (found.has_functions) {
+        inline_functions(query = copy(written), inlined = makeNode(PlannerGlobal));
+        found = inspect(query);
+    }
+    Vec<Oid> named;
+    for (const RangeTblEntry* entry : found.has_views ? real_time_entries(query) : Vec<RangeTblEntry*>{}) {
+        named.push_unique(pg::expanded_view(entry));
+    }
+    const bool rewrites = !found.needs_tables && may_rewrite(query, options);
+    if (named.empty() && !rewrites) return next_planner(written, text, options, parameters);
+
+    PlannedStmt* plan = plan_guarded(query, text, options, parameters, named, rewrites);
+    if (inlined != nullptr) {
+        plan->invalItems = list_concat(plan->invalItems, inlined->invalItems);
+        plan->dependsOnRole |= inlined->dependsOnRole;
+    }
+    return plan;
+}
+
+}  // namespace
+
+Vec<RangeTblEntry*> real_time_entries(Query* query) {
+    Vec<RangeTblEntry*> entries;
+    pg::each_node(query, [&](Node* node) {
+        auto* entry = AS(RangeTblEntry, node);
+        const catalog::View* view = entry ? catalog::find_view(pg::expanded_view(entry)) : nullptr;
+        if (view == nullptr || !view->options.real_time) return;
+        const auto is_storage = [&](const RangeTblEntry* inner) { return inner->rtekind == RTE_RELATION && inner->relid == view->storage(); };
+        if (std::ranges::any_of(each<RangeTblEntry>(entry->subquery->rtable), is_storage)) entries.push(entry);
+    });
+    return entries;
+}
+
+PlannedStmt* plan_plainly(Query* query, int cursor_options) { return next_planner(query, "helios_mv merge", cursor_options, nullptr); }
+
+void install_planner_hook() {
+    next_planner = planner_hook ? planner_hook : standard_planner;
+    planner_hook = [](Query* query, const char* text, int options, ParamListInfo parameters) {
+        return pg::barrier([&] { return plan_statement(query, text, options, parameters); });
+    };
+}
+
+}  // namespace helios::rewrite

@@ -1,0 +1,41 @@
+-- These are materialized views so that SQL cannot write to them and FOR ALL TABLES does not publish them.
+-- None is dumped: a restore registers each view from its security label, and then refreshes it.
+
+CREATE MATERIALIZED VIEW helios_store.views AS
+SELECT NULL::oid AS view, NULL::oid AS definition, NULL::oid[] AS stores, NULL::int8[] AS captured,
+       NULL::oid[] AS relations, NULL::int8 AS signature, NULL::text AS options
+WHERE false;
+CREATE UNIQUE INDEX ON helios_store.views (view);
+
+CREATE MATERIALIZED VIEW helios_store.states WITH (fillfactor = 20) AS
+SELECT NULL::oid AS view, NULL::int8 AS horizon, NULL::int8[] AS running, NULL::int8 AS own_transaction,
+       NULL::int8 AS own_command, NULL::bool AS populated, NULL::timestamptz AS refreshed_at,
+       NULL::timestamptz AS fully_refreshed_at, NULL::int8 AS refresh_count, NULL::float8 AS total_ms,
+       NULL::float8 AS full_ms, NULL::float8 AS ms_per_change, NULL::int8 AS failure_count,
+       NULL::int4 AS failures_in_a_row, NULL::timestamptz AS failed_at, NULL::text AS last_error
+WHERE false;
+CREATE UNIQUE INDEX ON helios_store.states (view);
+
+CREATE MATERIALIZED VIEW helios_store.invalidations AS
+SELECT NULL::oid AS view, NULL::int8 AS transaction, NULL::int8 AS command, NULL::text AS reason
+WHERE false;
+CREATE INDEX ON helios_store.invalidations (view);
+
+CREATE MATERIALIZED VIEW helios_store.change_log WITH (toast_tuple_target = 8160) AS
+SELECT NULL::int8 AS source, NULL::int8 AS transaction, NULL::timestamptz AS committed_at, NULL::oid AS command,
+       NULL::int4 AS added, NULL::int4 AS removed, NULL::int4 AS changes, NULL::bytea AS batch
+WHERE false;
+ALTER MATERIALIZED VIEW helios_store.change_log ALTER batch SET STORAGE EXTERNAL, ALTER batch SET STATISTICS 0;
+CREATE INDEX ON helios_store.change_log (source, transaction);
+
+CREATE MATERIALIZED VIEW helios_store.history AS
+SELECT NULL::oid AS view, NULL::int8 AS number, NULL::timestamptz AS started_at, NULL::float8 AS duration_ms,
+       NULL::text AS trigger, NULL::text AS method, NULL::text AS reason, NULL::int8 AS changes, NULL::text AS error
+WHERE false;
+CREATE INDEX ON helios_store.history (view, number);
+
+CREATE FUNCTION helios_store.revoke_default_privileges() RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'helios_revoke_default_privileges';
+SELECT helios_store.revoke_default_privileges();
+DROP FUNCTION helios_store.revoke_default_privileges();
+

@@ -1,0 +1,38 @@
+-- What the queries that maintain views call.
+
+CREATE FUNCTION helios_store.capture() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'helios_capture';
+
+CREATE FUNCTION helios_store.image(VARIADIC "any") RETURNS bytea
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_image';
+
+CREATE FUNCTION helios_store.key_hash(VARIADIC "any") RETURNS int8
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_key_hash';
+
+CREATE FUNCTION helios_store.single_row(int8) RETURNS bool
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_single_row';
+
+CREATE FUNCTION helios_store.spread(count int8, sum numeric, squares numeric, sample bool, root bool) RETURNS numeric
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_spread';
+
+CREATE FUNCTION helios_store.first_of(anyelement, anyelement) RETURNS anyelement
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_first_of';
+
+CREATE AGGREGATE helios_store.sample(anyelement) (
+    SFUNC = helios_store.first_of, STYPE = anyelement, COMBINEFUNC = helios_store.first_of, PARALLEL = SAFE);
+
+CREATE FUNCTION helios_store.state_add(internal, kind int4, sort_operator oid, "any") RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_state_add';
+CREATE FUNCTION helios_store.state_combine(internal, internal) RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_state_combine';
+CREATE FUNCTION helios_store.state_send(internal) RETURNS bytea
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_state_send';
+CREATE FUNCTION helios_store.state_receive(bytea, internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_state_receive';
+CREATE FUNCTION helios_store.state_save(internal) RETURNS bytea
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_state_save';
+
+CREATE AGGREGATE helios_store.state(kind int4, sort_operator oid, "any") (
+    SFUNC = helios_store.state_add, STYPE = internal, SSPACE = 128, FINALFUNC = helios_store.state_save,
+    COMBINEFUNC = helios_store.state_combine, SERIALFUNC = helios_store.state_send,
+    DESERIALFUNC = helios_store.state_receive, PARALLEL = SAFE);
+
