@@ -191,4 +191,12 @@ bool is_declared_not_null(Relation table, AttrNumber attnum) {
 #endif
 }
 
+bool is_btree_comparison(Oid comparison) {
+#if PG_VERSION_NUM >= 180000
+    return get_op_index_interpretation(comparison) != NIL;
+#else
+    return get_op_btree_interpretation(comparison) != NIL;
+#endif
+}
+
 }  // namespace helios::pg

@@ -21,7 +21,8 @@ uint64 invalidations = 0;
 void invalidate_relation(Datum /*unused*/, Oid relid) {
     invalidations++;
     for (CacheEntry& entry : entries) {
-        if (entry.valid && (!OidIsValid(relid) || list_member_oid(entry.plan->relationOids, relid))) entry.valid = false;
+        if (entry.valid && (!OidIsValid(relid) || list_member_oid(entry.plan->relationOids, relid)))
+            entry.valid = false;
     }
 }
 
@@ -33,22 +34,6 @@ void watch_catalogs() {
         CacheRegisterSyscacheCallback(
             cache, [](Datum unused, int, uint32) { invalidate_relation(unused, InvalidOid); }, 0);
     }
-}
-
-uint32 hash_query(Query* query) {
-    uint32 hash = 0;
-    each_node(query, [&](Node* node) {
-        uint32 detail = 0;
-        if (const Var* var = AS(Var, node)) {
-            detail = var->varno * 131 + var->varattno;
-        } else if (const auto* entry = AS(RangeTblEntry, node)) {
-            detail = entry->relid + static_cast<uint32>(std::log2(entry->enrtuples + 1));
-        } else if (const Const* value = AS(Const, node); value != nullptr && !value->constisnull) {
-            detail = datum_image_hash(value->constvalue, value->constbyval, value->constlen);
-        }
-        hash = hash * 31 + nodeTag(node) + detail * 8191;
-    });
-    return murmurhash32(hash);
 }
 
 void lock_tables(const PlannedStmt* plan) {
@@ -69,9 +54,25 @@ PlannedStmt* remember(CacheEntry& slot, const CacheEntry& fresh) {
 
 }  // namespace
 
+uint32 hash_tree(const void* tree) {
+    uint32 hash = 0;
+    each_node(tree, [&](Node* node) {
+        uint32 detail = 0;
+        if (const Var* var = AS(Var, node)) {
+            detail = var->varno * 131 + var->varattno;
+        } else if (const auto* entry = AS(RangeTblEntry, node)) {
+            detail = entry->relid + static_cast<uint32>(std::log2(entry->enrtuples + 1));
+        } else if (const Const* value = AS(Const, node); value != nullptr && !value->constisnull) {
+            detail = datum_image_hash(value->constvalue, value->constbyval, value->constlen);
+        }
+        hash = hash * 31 + nodeTag(node) + detail * 8191;
+    });
+    return murmurhash32(hash);
+}
+
 PlannedStmt* cached_plan(Query* query, int variant, Fn<PlannedStmt*(Query*)> plan) {
     watch_catalogs();
-    const uint32 hash = hash_query(query) + variant;
+    const uint32 hash = hash_tree(query) + variant;
     const std::span<CacheEntry> set(&entries[hash % kSlots & ~1U], 2);
     for (const CacheEntry& entry : set) {
         if (!entry.valid || entry.hash != hash || entry.variant != variant || !equal(entry.query, query)) continue;

@@ -1,52 +1,119 @@
 #include "helios/rewrite/choose.hpp"
 
-#include "helios/rewrite/exact.hpp"
+#include "helios/rewrite/cache.hpp"
+#include "helios/rewrite/candidates.hpp"
+#include "helios/rewrite/constraints.hpp"
+#include "helios/rewrite/rules.hpp"
 #include "helios/rewrite/settings.hpp"
 #include "helios/rewrite/stats.hpp"
 
 namespace helios::rewrite {
 namespace {
 
-Vec<const catalog::View*> views_on_tables_of(Query* query) {
-    Vec<const catalog::View*> views;
-    pg::each_node(query, [&](Node* node) {
-        const auto* entry = AS(RangeTblEntry, node);
-        if (entry == nullptr || entry->rtekind != RTE_RELATION) return;
-        for (const catalog::View* view : catalog::views_reading(entry->relid)) views.push_unique(view);
+bool finds_one_row_by_key(const Query* query) {
+    if (list_length(query->rtable) != 1 || query->hasSubLinks) return false;
+    Columns fixed;
+    for (const Comparison& test : comparisons_in(pg::conjuncts(as_expr(query->jointree->quals)))) {
+        const Var* column = as_own_var(test.left);
+        if (column != nullptr && test.is_equality() && is_statement_constant(test.right)) fixed.push(column->varattno);
+    }
+    return !fixed.empty() && std::ranges::any_of(unique_keys(rt_fetch(1, query->rtable)), [&](const Columns& key) {
+        return std::ranges::all_of(key, [&](AttrNumber attnum) { return fixed.contains(attnum); });
     });
-    return views;
 }
 
-const delta::Program* usable_program(const catalog::View& view) {
-    if (!view.options.rewrite || view.signature == 0) return nullptr;
-    const delta::Program* program = delta::try_program_of(view);
-    const bool usable =
-        program != nullptr && program->signature == view.signature && program->survey.instabilities.empty() &&
-        (program->fully_captured || view.options.max_staleness > 0) && delta::settings_match(view, *program) &&
-        ConditionalLockRelationOid(view.storage(), AccessShareLock);
-    return usable ? program : nullptr;
+// A custom plan is made for these values alone.
+Node* bound_value(const Param* parameter, ParamListInfo values) {
+    if (parameter->paramkind != PARAM_EXTERN || parameter->paramid < 1 || parameter->paramid > values->numParams)
+        return nullptr;
+    ParamExternData workspace;
+    const ParamExternData* value = values->paramFetch ? values->paramFetch(values, parameter->paramid, true, &workspace)
+                                                      : &values->params[parameter->paramid - 1];
+    if (value->ptype != parameter->paramtype || (value->pflags & PARAM_FLAG_CONST) == 0) return nullptr;
+    int16 length = 0;
+    bool by_value = false;
+    get_typlenbyval(value->ptype, &length, &by_value);
+    const Datum datum = value->isnull ? value->value : datumCopy(value->value, by_value, length);
+    return as_node(makeConst(value->ptype, parameter->paramtypmod, parameter->paramcollid, length, datum, value->isnull,
+                             by_value));
+}
+
+Query* with_values(Query* query, ParamListInfo values) {
+    if (values == nullptr) return query;
+    return castNode(Query, pg::mutate(query, [&](Node* node, int) {
+                        return IsA(node, Param) ? bound_value(castNode(Param, node), values) : nullptr;
+                    }));
+}
+
+// The statement is planned afresh, since the planner's settings and statistics are no part of the key.
+std::optional<Finding> from_cache(const CacheKey& key, Cost before, const Planning& planning, uint64 epoch) {
+    std::optional<Finding> finding = recall(key);
+    if (!finding || !finding->rewrite) return finding;
+    Rewrite& rewrite = *finding->rewrite;
+    for (const Oid oid : rewrite.views) {
+        const catalog::View* view = catalog::find_view(oid);
+        if (view == nullptr || !usable_program(*view)) return std::nullopt;
+        if (finding->is_contested && cost_of_pending_changes(oid) > before / 100) return std::nullopt;
+    }
+    // Taking the locks may have brought news of DDL.
+    if (cache_epoch() != epoch) return std::nullopt;
+    rewrite.plan = planning.plan(rewrite.query);
+    rewrite.cost_saved = before - rewrite.plan->planTree->total_cost;
+    return saves_enough(before, rewrite.plan->planTree->total_cost) ? finding : std::nullopt;
+}
+
+// Matching evaluates constant expressions that the statement might never have reached, and those can fail.
+Finding search_safely(Query* query, Cost before, const Planning& planning) {
+    Finding finding;
+    if (const ErrorData* error = pg::attempt([&] { finding = search(query, before, planning, nullptr); })) {
+        ereport(DEBUG1, errmsg("statement is not rewritten: %s", error->message));
+        finding.is_passing = true;
+    }
+    return finding;
+}
+
+Finding find_rewrite(Query* query, Cost before, const Planning& planning) {
+    if (!settings.cache) return search_safely(query, before, planning);
+    const CacheKey key = CacheKey::of(query, planning.cursor_options);
+    if (std::optional<Finding> cached = from_cache(key, before, planning, cache_epoch())) {
+        count(Counter::CacheHits);
+        return *cached;
+    }
+    count(Counter::CacheMisses);
+    const uint64 epoch = cache_epoch();
+    Finding finding = search_safely(copy(query), before, planning);
+    remember(key, finding, epoch);
+    return finding;
 }
 
 }  // namespace
 
-bool is_worth_matching(Query* query) { return is_enabled() && !views_on_tables_of(query).empty(); }
+bool is_worth_matching(Query* query) {
+    if (!is_enabled() || IsInParallelMode() || !catalog::is_installed()) return false;
+    const Vec<Oid> tables = tables_read(query);
+    if (!rules_on(tables).empty()) return true;
+    const bool has_views =
+        std::ranges::any_of(tables, [](Oid table) { return !catalog::views_reading(table).empty(); });
+    return has_views && (is_forced() || !finds_one_row_by_key(query));
+}
 
 std::optional<Rewrite> choose(Query* query, const PlannedStmt* original, const Planning& planning) {
+    Finding finding = find_rewrite(with_values(query, planning.parameters), original->planTree->total_cost, planning);
     count(Counter::Queries);
-    const Cost before = original->planTree->total_cost;
-    for (const catalog::View* view : views_on_tables_of(query)) {
-        const delta::Program* program = usable_program(*view);
-        if (program == nullptr) continue;
-        const Outcome<Query*> rewritten = match_exactly(query, *view, *program);
-        if (!rewritten) continue;
-        PlannedStmt* plan = planning.plan(rewritten.value);
-        const Cost saved = before - plan->planTree->total_cost;
-        if (!is_forced() && saved < before * settings.min_cost_savings_percent / 100) continue;
-        count(Counter::Rewrites);
-        return Rewrite{rewritten.value, plan, {view->oid}, nullptr, saved};
+    if (!finding.matched) count(Counter::NoMatch);
+    if (!finding.rewrite) return std::nullopt;
+    count(Counter::Rewrites);
+
+    // A constraint of a table that only the view reads may have been relied on.
+    List*& relations = finding.rewrite->plan->relationOids;
+    for (const Oid view : finding.rewrite->views) {
+        for (const Oid relid : catalog::get_view(view).relations) relations = list_append_unique_oid(relations, relid);
     }
-    count(Counter::NoMatch);
-    return std::nullopt;
+    if (finding.is_passing && !rules_on(finding.relations).empty()) {
+        relations = lappend_oid(relations, rules_table());
+        finding.rewrite->plan->dependsOnRole = true;
+    }
+    return finding.rewrite;
 }
 
 }  // namespace helios::rewrite

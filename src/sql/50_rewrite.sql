@@ -24,3 +24,37 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'helios_reset_rewrite_stats';
 COMMENT ON FUNCTION helios.reset_rewrite_stats IS
     'Zeroes helios.rewrite_stats, and query_hits and cost_saved of every view in this database.';
 REVOKE ALL ON FUNCTION helios.reset_rewrite_stats FROM PUBLIC;
+
+CREATE FUNCTION helios.explain_rewrite(query text)
+RETURNS TABLE (view regclass, used boolean, strategy text, reason text, cost_before float8, cost_after float8,
+               rewritten_sql text, rule text)
+STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'helios_explain_rewrite';
+COMMENT ON FUNCTION helios.explain_rewrite IS
+    'For each view or rule on the tables of a query: how it would answer the query, or why it would not.';
+
+CREATE TABLE helios_store.rewrite_rules (
+    name               text PRIMARY KEY,
+    pattern            text NOT NULL,
+    replacement        text NOT NULL,
+    search_path        text NOT NULL,
+    pattern_tables     regclass[] NOT NULL,
+    replacement_tables regclass[] NOT NULL
+);
+COMMENT ON TABLE helios_store.rewrite_rules IS 'The rules behind helios.rewrite_rules.';
+SELECT pg_catalog.pg_extension_config_dump('helios_store.rewrite_rules', '');
+GRANT SELECT ON helios_store.rewrite_rules TO PUBLIC;
+
+CREATE VIEW helios.rewrite_rules AS SELECT name, pattern, replacement, search_path FROM helios_store.rewrite_rules;
+COMMENT ON VIEW helios.rewrite_rules IS 'The equivalences between queries that add_rewrite_rule() has declared.';
+GRANT SELECT ON helios.rewrite_rules TO PUBLIC;
+
+CREATE FUNCTION helios.add_rewrite_rule(name text, pattern text, replacement text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'helios_add_rewrite_rule';
+COMMENT ON FUNCTION helios.add_rewrite_rule IS
+    'Declares that two queries give the same rows, so that the planner may run the second for the first.';
+
+CREATE FUNCTION helios.drop_rewrite_rule(name text) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME', 'helios_drop_rewrite_rule';
+COMMENT ON FUNCTION helios.drop_rewrite_rule IS 'Withdraws a rule that add_rewrite_rule() has declared.';
+
+REVOKE ALL ON FUNCTION helios.add_rewrite_rule, helios.drop_rewrite_rule FROM PUBLIC;

@@ -16,6 +16,8 @@ int add_buffer(Query* query, QueryEnvironment* environment, Buffer* buffer, cons
 
 // An environment with the same named relations, which can gain more without changing the first.
 QueryEnvironment* copy_environment(const QueryEnvironment* environment);
+// Equal for equal queries or expressions.
+uint32 hash_tree(const void* tree);
 
 // A plan with its tables locked, valid until the transaction ends. `plan` runs only if none is cached.
 PlannedStmt* cached_plan(Query* query, int variant, Fn<PlannedStmt*(Query* copy)> plan);

@@ -1,0 +1,21 @@
+// Which views are worth comparing with a query block.
+#pragma once
+
+#include "helios/delta/program.hpp"
+#include "helios/rewrite/block.hpp"
+
+namespace helios::rewrite {
+
+// The tables that a query reads, at any depth.
+Vec<Oid> tables_read(const Query* query);
+
+// At most helios.max_views_to_consider views, the most promising first. `block` is null if the query has none.
+Vec<const catalog::View*> candidates_for(const Query* query, const Block* block);
+
+// Why the view's options keep it from rewriting.
+Reason why_excluded(const catalog::View& view);
+
+// The program of a view that this session can read in place of tables now. Locks what matching will look at.
+Outcome<const delta::Program*> usable_program(const catalog::View& view);
+
+}  // namespace helios::rewrite

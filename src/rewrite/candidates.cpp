@@ -1,0 +1,264 @@
+// The catalog finds views by table. Where a table has more than can be matched, an index of what each view requires
+// ranks them: a view that fixes a column to a constant is filed under that constant, and a view that answers only its
+// own query under that query. The ranking never decides whether a rewrite is right, so it may be out of date.
+#include "helios/rewrite/candidates.hpp"
+
+#include "helios/pg/statement.hpp"
+#include "helios/rewrite/exact.hpp"
+#include "helios/rewrite/settings.hpp"
+
+namespace helios::rewrite {
+namespace {
+
+// Views that require nothing in particular are filed under this.
+constexpr uint32 kAnyQuery = 0;
+
+// One bit for each column; a wide table's share them.
+using ColumnSet = uint64;
+
+// What a view or a block asks of one table, whose Vars are numbered 1.
+struct Use {
+    List* conditions = NIL;
+    ColumnSet restricted = 0;
+    ColumnSet columns = 0;
+};
+
+struct Summary {
+    uint32 key;
+    Oid view;
+    bool grouped;
+    Use use;
+};
+
+struct TableIndex {
+    Oid relid;
+    bool has_queries;
+    Vec<Summary> summaries;  // sorted by key
+};
+
+struct Index {
+    MemoryContext memory = nullptr;
+    uint64 generation = 0;
+    int most_views = 0;
+    Oid last_admitted = InvalidOid;
+    Vec<TableIndex*> tables = {};
+};
+
+Index& current_index() {
+    static Index index;
+    const uint64 generation = catalog::generation();
+    if (index.memory != nullptr && index.generation == generation && index.most_views == settings.max_rewrite_views)
+        return index;
+
+    Vec<Oid> views;
+    for (const catalog::View* view : catalog::all_views()) {
+        if (view->options.rewrite) views.push(view->oid);
+    }
+    std::ranges::sort(views);
+    const int admitted = std::min(views.size(), settings.max_rewrite_views);
+    // A caller may still be reading the old one.
+    if (index.memory != nullptr) MemoryContextSetParent(index.memory, TopTransactionContext);
+    index = {};
+    index = {new_context("helios candidates", CacheMemoryContext), generation, settings.max_rewrite_views,
+             admitted > 0 ? views[admitted - 1] : InvalidOid};
+    return index;
+}
+
+ColumnSet column_set(const void* expr, int table) {
+    ColumnSet columns = 0;
+    pg::each_own_var(expr, [&](const Var* var) { columns |= ColumnSet{var->varno == table} << (var->varattno & 63); });
+    return columns;
+}
+
+Use use_of(int table, const Exprs& quals, const void* outputs) {
+    Use use{.columns = column_set(outputs, table)};
+    for (const Expr* qual : quals) {
+        if (!uses_table(qual, {table}) || !uses_only_tables(qual, {table})) continue;
+        Expr* condition = copy(qual);
+        pg::each_own_var(condition, [](Var* var) { var->varno = 1; });
+        use.conditions = lappend(use.conditions, condition);
+    }
+    use.restricted = column_set(use.conditions, 1);
+    return use;
+}
+
+Vec<uint32> keys_of(const Use& use) {
+    Vec<uint32> keys;
+    for (const Expr* condition : each<Expr>(use.conditions)) {
+        for (const Comparison& test : comparisons_in(condition)) {
+            if (test.is_equality() && IsA(test.right, Const))
+                keys.push(hash_combine(pg::hash_tree(test.left), pg::hash_tree(test.right)));
+        }
+    }
+    return keys;
+}
+
+Summary summarize(Oid relid, const catalog::View& view, const delta::Program& program) {
+    if (program.shape == nullptr) return {pg::hash_tree(anonymous(program.query)), view.oid, false, {}};
+    Exprs columns;
+    Exprs vars;
+    Exprs quals;
+    ir::any_rel(program.shape->input, [&](const ir::Rel* rel) {
+        if (rel->op == ir::Op::Select) quals.append(rel->quals);
+        if (rel->op != ir::Op::Scan || rel->relid != relid || !columns.empty()) return false;
+        columns = rel->columns;
+        for (int i = 0; i < columns.size(); i++) vars.push(pg::column_of(1, rel->attnums[i], pg::type_of(columns[i])));
+        return false;
+    });
+    Exprs offered;
+    for (const delta::Offer& offer : program.shape->offers) offered.push(offer.expr);
+    const Use use = use_of(1, ir::substitute(quals, columns, vars), to_list(ir::substitute(offered, columns, vars)));
+    const Vec<uint32> keys = keys_of(use);
+    return {keys.empty() ? kAnyQuery : keys[0], view.oid, program.shape->grouped, use};
+}
+
+const TableIndex& index_of(Oid relid) {
+    for (const TableIndex* table : current_index().tables) {
+        if (table->relid == relid) return *table;
+    }
+    TableIndex table{relid, false, {}};
+    for (const catalog::View* view : catalog::views_reading(relid)) {
+        if (why_excluded(*view)) continue;
+        const delta::Program* program = delta::try_program_of(*view);
+        table.summaries.push(program ? summarize(relid, *view, *program) : Summary{kAnyQuery, view->oid, false, {}});
+        table.has_queries |= program != nullptr && program->shape == nullptr;
+    }
+    std::ranges::sort(table.summaries, {}, [](const Summary& summary) { return std::pair(summary.key, summary.view); });
+    Index& index = current_index();
+    return *in_context(index.memory, [&] {
+        for (Summary& summary : table.summaries) summary.use.conditions = copy(summary.use.conditions);
+        return index.tables.push(make<TableIndex>(table));
+    });
+}
+
+struct Ranked {
+    Oid view;
+    int promise;
+};
+
+class Ranking {
+public:
+    Ranking(const Query* query, const Block* block) : query_(query), block_(block) {}
+
+    void add_table(Oid relid) {
+        const TableIndex& table = index_of(relid);
+        const Vec<Use> uses = uses_of(relid);
+        Vec<uint32> keys{kAnyQuery};
+        for (const Use& use : uses) {
+            for (const uint32 key : keys_of(use)) keys.push_unique(key);
+        }
+        if (table.has_queries) keys.push_unique(pg::hash_tree(anonymous(query_)));
+        for (const uint32 key : keys) {
+            for (const Summary& summary : std::ranges::equal_range(table.summaries, key, {}, &Summary::key)) {
+                ranked_.push({summary.view, promise_of(summary, uses)});
+            }
+        }
+        // These may still serve, through a parameter or a join.
+        const int spare = std::min(table.summaries.size(), settings.max_views_to_consider);
+        for (int i = 1; i <= spare; i++) ranked_.push({table.summaries[table.summaries.size() - i].view, 0});
+    }
+
+    Vec<const catalog::View*> best() {
+        std::ranges::sort(ranked_, {}, [](const Ranked& entry) { return std::pair(-entry.promise, entry.view); });
+        Vec<const catalog::View*> views;
+        for (const Ranked& entry : ranked_) {
+            if (views.size() == settings.max_views_to_consider) break;
+            if (const catalog::View* view = catalog::find_view(entry.view)) views.push_unique(view);
+        }
+        return views;
+    }
+
+private:
+    Vec<Use> uses_of(Oid relid) const {
+        Vec<Use> uses;
+        for (const int table : block_ ? all_tables(*block_->from) : Vec<int>{}) {
+            if (block_->table(table)->relid == relid)
+                uses.push(use_of(table, all_quals(*block_->from), block_->query->targetList));
+        }
+        return uses;
+    }
+
+    // Holding the rows counts most, then having the columns, then being small.
+    int promise_of(const Summary& summary, const Vec<Use>& uses) const {
+        if (summary.key != kAnyQuery && summary.use.conditions == NIL) return INT_MAX;
+        int best = 0;
+        for (const Use& use : uses) {
+            if (summary.grouped && !block_->is_grouped() && block_->counts_duplicates) continue;
+            const bool has_rows = (summary.use.restricted & ~use.restricted) == 0 &&
+                                  predicate_implied_by(summary.use.conditions, use.conditions, false);
+            const ColumnSet needed = use.columns | (use.restricted & ~summary.use.restricted);
+            const bool has_columns = (needed & ~summary.use.columns) == 0;
+            best = std::max(
+                best, 8 * has_rows + 4 * has_columns + 2 * summary.grouped + (has_rows && summary.use.restricted != 0));
+        }
+        return best;
+    }
+
+    const Query* query_;
+    const Block* block_;
+    Vec<Ranked> ranked_;
+};
+
+bool lock_without_waiting(const catalog::View& view) {
+    const auto lock = [](Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); };
+    return lock(view.storage()) && std::ranges::all_of(view.relations, lock);
+}
+
+}  // namespace
+
+Vec<Oid> tables_read(const Query* query) {
+    Vec<Oid> tables;
+    pg::each_node(query, [&](Node* node) {
+        const auto* entry = AS(RangeTblEntry, node);
+        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW)
+            tables.push_unique(entry->relid);
+    });
+    return tables;
+}
+
+Vec<const catalog::View*> candidates_for(const Query* query, const Block* block) {
+    const Vec<Oid> tables = tables_read(query);
+    int64 count = 0;
+    for (const Oid table : tables) count += std::ssize(catalog::views_reading(table));
+    if (count > settings.max_views_to_consider) {
+        Ranking ranking(query, block);
+        for (const Oid table : tables) ranking.add_table(table);
+        return ranking.best();
+    }
+    Vec<const catalog::View*> views;
+    for (const Oid table : tables) {
+        for (const catalog::View* view : catalog::views_reading(table)) {
+            if (!why_excluded(*view)) views.push_unique(view);
+        }
+    }
+    return views;
+}
+
+Reason why_excluded(const catalog::View& view) {
+    if (!view.options.rewrite) return {"the view has rewrite => false"};
+    if (view.oid > current_index().last_admitted) return {"the view is left out by helios.max_rewrite_views"};
+    return {};
+}
+
+Outcome<const delta::Program*> usable_program(const catalog::View& view) {
+    if (view.signature == 0) return Reason{"the view has not been filled; refresh it"};
+    const Reason busy{"the view or one of its tables is locked, or its definition no longer works"};
+    if (!lock_without_waiting(view)) return busy;
+    const delta::Program* program = delta::try_program_of(view);
+    if (program == nullptr) return busy;
+    if (!program->survey.instabilities.empty()) {
+        return Reason{
+            format("the view's result can change while its tables do not: {}", program->survey.instabilities[0])};
+    }
+    if (!program->fully_captured && view.options.max_staleness == 0) {
+        return Reason{"changes to a source of the view are not captured; set max_staleness to accept old contents"};
+    }
+    if (program->signature != view.signature) return Reason{"the view's definition has changed in meaning; refresh it"};
+    if (!delta::settings_match(view, *program)) {
+        return Reason{format("the view was computed under other settings than this session's ({})",
+                             join(program->survey.settings, ", "))};
+    }
+    return program;
+}
+
+}  // namespace helios::rewrite

@@ -1,0 +1,145 @@
+// helios.explain_rewrite(): the search that the planner would run, with a verdict on every view of the query's tables.
+#include "helios/pg/compat.hpp"
+#include "helios/rewrite/candidates.hpp"
+#include "helios/rewrite/rules.hpp"
+#include "helios/rewrite/search.hpp"
+#include "helios/rewrite/settings.hpp"
+
+namespace helios::rewrite {
+namespace {
+
+using Progress = Verdict::Progress;
+
+enum Column : uint8_t { kView, kUsed, kStrategy, kReason, kCostBefore, kCostAfter, kRewrittenSql, kRule, kColumns };
+
+// The planner needs no list of a join's columns, so rewriting makes none. The deparser does.
+void list_join_columns(const Query* query, Node* tree) {
+    if (const auto* from = AS(FromExpr, tree)) {
+        for (Node* item : each<Node>(from->fromlist)) list_join_columns(query, item);
+    }
+    const auto* join = AS(JoinExpr, tree);
+    RangeTblEntry* entry = join ? rt_fetch(join->rtindex, query->rtable) : nullptr;
+    if (entry == nullptr || entry->eref->colnames != NIL) return;
+    for (auto [side, numbers] : {std::pair{join->larg, &entry->joinleftcols}, {join->rarg, &entry->joinrightcols}}) {
+        list_join_columns(query, side);
+        if (IsA(side, FromExpr)) elog(ERROR, "a filtered side of a full join cannot be printed");
+        const int index =
+            IsA(side, JoinExpr) ? castNode(JoinExpr, side)->rtindex : castNode(RangeTblRef, side)->rtindex;
+        int number = 0;
+        for (String* name : each<String>(rt_fetch(index, query->rtable)->eref->colnames)) {
+            number++;
+            if (name->sval[0] == '\0') continue;
+            *numbers = lappend_int(*numbers, number);
+            entry->eref->colnames = lappend(entry->eref->colnames, name);
+            entry->joinaliasvars = lappend(entry->joinaliasvars, pg::null_const({INT4OID}));
+        }
+    }
+}
+
+const char* sql_of(const Query* statement) {
+    const char* sql = nullptr;
+    pg::attempt([&] {
+        Query* query = copy(statement);
+        pg::each_node(query, [](Node* node) {
+            if (const Query* level = AS(Query, node)) list_join_columns(level, as_node(level->jointree));
+        });
+        sql = pg_get_querydef(query, true);
+    });
+    return sql;
+}
+
+bool is_visible(Oid view) {
+    return !OidIsValid(view) || pg_class_aclcheck(view, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+           has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
+}
+
+Reason why_never_rewritten(const Query* query) {
+    if (!is_enabled()) return {"helios.rewrite is off"};
+    Reason reason;
+    pg::each_node(query, [&](Node* node) {
+        const Query* level = AS(Query, node);
+        const auto* entry = AS(RangeTblEntry, node);
+        if (level != nullptr && level->rowMarks != NIL) reason = {"the query locks rows"};
+        if (entry != nullptr && entry->securityQuals != NIL) reason = {"row security applies to the query"};
+    });
+    return reason;
+}
+
+// A verdict for each view of the tables, in case the search never comes to it.
+Vec<Verdict> default_verdicts(const Query* query, Reason obstacle) {
+    Vec<Verdict> verdicts;
+    for (const Oid table : tables_read(query)) {
+        for (const catalog::View* view : catalog::views_reading(table)) {
+            Reason reason = obstacle ? obstacle : why_excluded(*view);
+            if (!reason)
+                reason = {
+                    "other views came first; see helios.max_views_to_consider, helios.partial_matching and "
+                    "helios.view_composition"};
+            verdicts.push({view->oid, nullptr, Progress::Unrelated, reason});
+        }
+    }
+    return verdicts;
+}
+
+// The first of the most telling verdicts on each candidate; those used come first.
+Vec<Verdict> one_for_each(const Vec<Verdict>& verdicts) {
+    Vec<Verdict> best;
+    for (const Verdict& verdict : verdicts) {
+        Verdict* known = std::ranges::find_if(best, [&](const Verdict& other) {
+            return verdict.rule || other.rule ? verdict.rule == other.rule : verdict.view == other.view;
+        });
+        if (known == best.end()) {
+            best.push(verdict);
+        } else if (verdict.progress > known->progress) {
+            *known = verdict;
+        }
+    }
+    std::ranges::sort(
+        best, {}, [](const Verdict& verdict) { return std::pair(-static_cast<int>(verdict.progress), verdict.view); });
+    return best;
+}
+
+void add_row(ReturnSetInfo* result, const Verdict& verdict, Cost before) {
+    const Row row = Row::allocate(kColumns);
+    std::fill_n(row.nulls, kColumns, true);
+    const auto set_text = [&](Column column, const char* value) {
+        if (value != nullptr) row.set(column, CStringGetTextDatum(value));
+    };
+    if (OidIsValid(verdict.view)) row.set(kView, ObjectIdGetDatum(verdict.view));
+    row.set(kUsed, BoolGetDatum(verdict.progress == Progress::Used));
+    set_text(kStrategy, verdict.strategy);
+    set_text(kReason, print(verdict.reason));
+    set_text(kRule, verdict.rule);
+    row.set(kCostBefore, Float8GetDatum(std::round(before * 100) / 100));
+    if (verdict.statement != nullptr) {
+        row.set(kCostAfter, Float8GetDatum(std::round(verdict.cost * 100) / 100));
+        set_text(kRewrittenSql, sql_of(verdict.statement));
+    }
+    tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+}
+
+}  // namespace
+
+HELIOS_FUNCTION(helios_explain_rewrite) {
+    const char* sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
+    Vec<Oid> parameter_types;
+    Query* query = parse_select(sql, "query", parameter_types, true);
+    pg::may_read(query, true);
+    const auto plan = [&](const Query* statement) {
+        return standard_planner(copy(statement), sql, CURSOR_OPT_PARALLEL_OK, nullptr);
+    };
+    const Cost before = plan(query)->planTree->total_cost;
+
+    Vec<Verdict> verdicts;
+    const Reason obstacle = why_never_rewritten(query);
+    if (!obstacle) search(copy(query), before, {CURSOR_OPT_PARALLEL_OK, nullptr, plan}, &verdicts);
+    verdicts.append(default_verdicts(query, obstacle));
+
+    InitMaterializedSRF(fcinfo, 0);
+    for (const Verdict& verdict : one_for_each(verdicts)) {
+        if (is_visible(verdict.view)) add_row(castNode(ReturnSetInfo, fcinfo->resultinfo), verdict, before);
+    }
+    PG_RETURN_VOID();
+}
+
+}  // namespace helios::rewrite

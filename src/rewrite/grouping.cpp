@@ -1,0 +1,242 @@
+// Stage 7. Rules: where each of the block's groups is one stored row, any stored aggregate is simply read. Otherwise
+// stored rows are grouped again: counts and sums are added, extremes are taken of extremes, and the rest is computed
+// from those. An aggregate of values that are the same throughout a stored group counts each once per row behind it.
+#include "helios/rewrite/mapper.hpp"
+
+namespace helios::rewrite {
+namespace {
+
+using aggregate::Kind;
+
+Expr* first_argument(const Aggref* call) {
+    return call->aggstar ? nullptr : linitial_node(TargetEntry, call->args)->expr;
+}
+
+// Computes one aggregate of the block from the rows of a grouped view.
+class Aggregator {
+public:
+    Aggregator(const Block& block, Mapper& mapper, Grain grain) : query_(block.query), mapper_(mapper), grain_(grain) {}
+
+    Expr* read(const Aggref* call) const {
+        if (Expr* column = stored(call)) return column;
+        return aggregate::decompose(call, [&](Aggref* part) { return stored(part); });
+    }
+
+    Expr* regroup(const Aggref* call) {
+        Expr* result = mapper_.tentatively(
+            [&] { return aggregate::decompose(call, [&](Aggref* part) { return combine(part); }); });
+        if (result == nullptr && call->aggdistinct != NIL)
+            result = mapper_.tentatively([&] { return over_distinct(call); });
+        Expr* column = result == nullptr && grain_.is_same ? mapper_.stored(call) : nullptr;
+        if (column == nullptr) return result;
+        if (call->aggfnoid == F_COUNT_ANY) return add_up(call, column, nullptr);
+        return query_->groupClause != NIL ? ir::sample_of(column) : nullptr;
+    }
+
+private:
+    Expr* stored(const Aggref* call) const {
+        // Preferring count(*) lets the averages of one query share a sum.
+        if (call->aggfnoid == F_COUNT_ANY && call->aggdistinct == NIL &&
+            mapper_.facts().is_not_null(first_argument(call))) {
+            if (Expr* rows = mapper_.stored(pg::count_rows(call->aggfilter))) return rows;
+        }
+        return mapper_.stored(call);
+    }
+
+    Expr* add_up(const Aggref* call, Expr* value, Expr* filter) const {
+        const Oid type = pg::type_of(value).oid;
+        const Oid function = type == INT8OID ? F_SUM_INT8 : type == NUMERICOID ? F_SUM_NUMERIC : call->aggfnoid;
+        Expr* sum =
+            pg::cast(as_expr(pg::aggregate_call(function, get_func_rettype(function), {value}, filter)), call->aggtype);
+        const bool is_count = call->aggfnoid == F_COUNT_ANY || call->aggfnoid == F_COUNT_;
+        const bool may_be_empty = filter != nullptr || query_->groupClause == NIL || query_->groupingSets != NIL;
+        return is_count && may_be_empty ? pg::coalesce(sum, pg::int8_const(0)) : sum;
+    }
+
+    Expr* merge(const Aggref* call, Expr* value, Expr* filter) const {
+        if (aggregate::kind_of(call) != Kind::Extreme) return add_up(call, value, filter);
+        Aggref* extreme = pg::aggregate_call(call->aggfnoid, call->aggtype, {value}, filter);
+        extreme->inputcollid = call->inputcollid;
+        extreme->aggcollid = call->aggcollid;
+        return as_expr(extreme);
+    }
+
+    Expr* combine(Aggref* part) {
+        if (aggregate::kind_of(part) == Kind::Opaque || aggregate::kind_of(part) == Kind::Sample) return nullptr;
+        if (Expr* column = stored(part)) return merge(part, column, nullptr);
+        Expr* filter = part->aggfilter ? mapper_.map(part->aggfilter) : nullptr;
+        if (part->aggfilter != nullptr && filter == nullptr) return nullptr;
+        Aggref* unfiltered = copy(part);
+        unfiltered->aggfilter = nullptr;
+        if (Expr* column = stored(unfiltered)) return merge(part, column, filter);
+        return part->aggstar ? nullptr : over_keys(part, filter);
+    }
+
+    Expr* over_keys(const Aggref* part, Expr* filter) {
+        const Kind kind = aggregate::kind_of(part);
+        Expr* argument = first_argument(part);
+        if (kind == Kind::Extreme) {
+            Expr* value = mapper_.map_compared(argument, aggregate::sort_operator(part->aggfnoid));
+            return value ? merge(part, value, filter) : nullptr;
+        }
+        Expr* rows = mapper_.stored(pg::count_rows());
+        if (rows == nullptr) return nullptr;
+        if (kind == Kind::Count) {
+            Expr* is_known = mapper_.map(pg::null_test(argument, IS_NOT_NULL));
+            // The FILTER may be there to keep the argument from failing.
+            return is_known ? add_up(part, filter ? pg::case_when(is_known, rows) : rows, filter ? filter : is_known)
+                            : nullptr;
+        }
+        const bool is_exact = kind == Kind::NumericSum || part->aggtype == INT8OID;
+        Expr* value = is_exact ? mapper_.map(argument) : nullptr;
+        if (value == nullptr) return nullptr;
+        return add_up(part, pg::builtin_operator("*", pg::cast(value, NUMERICOID), pg::cast(rows, NUMERICOID)), filter);
+    }
+
+    Expr* over_distinct(const Aggref* call) {
+        Aggref* result = copy(call);
+        for (auto* argument : each<TargetEntry>(result->args)) {
+            const SortGroupClause* key = get_sortgroupref_clause_noerr(argument->ressortgroupref, call->aggdistinct);
+            argument->expr = key ? mapper_.map_compared(argument->expr, key->eqop) : mapper_.map(argument->expr);
+            if (argument->expr == nullptr) return nullptr;
+        }
+        if (call->aggfilter != nullptr && (result->aggfilter = mapper_.map(call->aggfilter)) == nullptr) return nullptr;
+        return as_expr(result);
+    }
+
+    const Query* query_;
+    Mapper& mapper_;
+    Grain grain_;
+};
+
+// Rewrites the expressions that are computed after grouping.
+class GroupedOutputs {
+public:
+    GroupedOutputs(const Block& block, Mapper& mapper) : query_(block.query), mapper_(mapper) {}
+
+    Reason map_keys() {
+        for (auto* clause : each<SortGroupClause>(query_->groupClause)) {
+            Expr* key = get_sortgroupclause_tle(clause, query_->targetList)->expr;
+            Expr* value = mapper_.map_compared(folded(key), clause->eqop);
+            if (value == nullptr) return mapper_.reason();
+            if (query_->groupingSets != NIL && (tables_in(value).empty() || has_equal(values_, value))) return kMerged;
+            keys_.push(key);
+            values_.push(relabeled(value, pg::type_of(key)));
+        }
+        return {};
+    }
+
+    Reason map_into(Query* query, Fn<Expr*(const Aggref*)> compute) {
+        failure_ = {};
+        List* targets = castNode(List, map(query_->targetList, compute));
+        Node* having = map(query_->havingQual, compute);
+        if (failure_) return failure_;
+        query->targetList = targets;
+        query->havingQual = having;
+        return {};
+    }
+
+private:
+    // The planner recognises a key of a grouping set by its expression, so no other may come to look like one.
+    static constexpr Reason kMerged{"two of the query's grouping keys would be the same column of the view"};
+
+    Node* map(const void* tree, Fn<Expr*(const Aggref*)> compute) {
+        return pg::mutate(tree, [&](Node* node, int depth) -> Node* {
+            const Var* var = AS(Var, node);
+            if (failure_) return node;
+            if (var != nullptr ? static_cast<int>(var->varlevelsup) != depth : depth > 0) return nullptr;
+            Expr* expr = var ? pg::column_of(var->varno, var->varattno, pg::type_of(var)) : as_expr(node);
+            Expr* value = map_part(expr, compute);
+            if (query_->groupingSets != NIL && value != nullptr && depth > 0 && !IsA(value, Var)) failure_ = kMerged;
+            return value ? lowered(value, depth) : nullptr;
+        });
+    }
+
+    Expr* map_part(Expr* expr, Fn<Expr*(const Aggref*)> compute) {
+        for (int i = 0; i < keys_.size(); i++) {
+            if (equal(keys_[i], expr)) return values_[i];
+        }
+        if (query_->groupingSets != NIL && looks_like_key(expr)) failure_ = kMerged;
+        if (!IsA(expr, Aggref) && !IsA(expr, Var)) return nullptr;
+        const bool is_stored = IsA(expr, Aggref) && mapper_.view().contents.grouped;
+        Expr* value = is_stored ? compute(castNode(Aggref, folded(expr))) : mapper_.map(folded(expr));
+        if (value != nullptr) return relabeled(value, pg::type_of(expr));
+        failure_ = is_stored ? missing_aggregate(expr) : mapper_.reason();
+        return nullptr;
+    }
+
+    bool looks_like_key(Expr* expr) const {
+        return std::ranges::any_of(values_, [&](Expr* value) {
+            if (IsA(value, Var) || nodeTag(value) != nodeTag(expr) || has_aggregate(expr)) return false;
+            return equal(mapper_.tentatively([&] { return mapper_.map(folded(expr)); }), value);
+        });
+    }
+
+    static bool has_aggregate(const Expr* expr) {
+        return pg::any_node(expr, [](Node* node, int) { return IsA(node, Aggref) || IsA(node, GroupingFunc); });
+    }
+
+    Reason missing_aggregate(Expr* call) const {
+        const bool is_there = mapper_.stored(castNode(Aggref, folded(call))) != nullptr;
+        return mapper_.view().reason(
+            is_there ? "{} cannot be combined from the view's finer groups" : "the view lacks {}", call);
+    }
+
+    const Query* query_;
+    Mapper& mapper_;
+    Exprs keys_;
+    Exprs values_;
+    Reason failure_;
+};
+
+// HAVING never saw the groups that WHERE removes, and must not fail on them now.
+void turn_groups_into_rows(Query* query, Exprs& quals) {
+    Expr* kept = pg::conjunction(quals);
+    const bool filters = !quals.empty();
+    for (Expr* condition : simple_conjuncts(std::exchange(query->havingQual, nullptr))) {
+        quals.push(filters && may_fail(condition) ? pg::case_when(kept, condition) : condition);
+    }
+    query->groupClause = NIL;
+    query->hasAggs = false;
+}
+
+Outcome<const char*> compute_rows(const Block& block, Mapper& mapper, Query* query) {
+    const bool from_groups = mapper.view().contents.grouped;
+    if (from_groups && block.counts_duplicates) return Reason{"the view holds groups, and the query needs the rows"};
+    for (auto* target : each<TargetEntry>(query->targetList)) {
+        const SortGroupClause* key = get_sortgroupref_clause_noerr(target->ressortgroupref, query->distinctClause);
+        Expr* value = key ? mapper.map_compared(folded(target->expr), key->eqop) : mapper.map(folded(target->expr));
+        if (value == nullptr) return mapper.reason();
+        target->expr = relabeled(value, pg::type_of(target->expr));
+    }
+    return from_groups ? "distinct keys" : "rows";
+}
+
+}  // namespace
+
+Outcome<const char*> compute_outputs(const Block& block, Mapper& mapper, Grain grain, Query* query, Exprs& quals) {
+    const Contents& contents = mapper.view().contents;
+    // A view with no keys has its row even when there was nothing to aggregate.
+    if (contents.grouped && contents.keys.empty() && !grain.is_one_row) {
+        Expr* rows = mapper.stored(pg::count_rows());
+        if (rows == nullptr) return Reason{"the view lacks count(*)"};
+        quals.push(pg::builtin_operator(">", rows, pg::int8_const(0)));
+    }
+    if (!block.is_grouped()) return compute_rows(block, mapper, query);
+
+    GroupedOutputs outputs(block, mapper);
+    if (const Reason failure = outputs.map_keys()) return failure;
+    Aggregator aggregator(block, mapper, grain);
+    const bool needs_no_grouping = grain.is_one_row || (grain.is_same && query->groupClause != NIL);
+    if (needs_no_grouping && !outputs.map_into(query, [&](const Aggref* call) { return aggregator.read(call); })) {
+        turn_groups_into_rows(query, quals);
+        return "groups";
+    }
+    if (const Reason failure = outputs.map_into(query, [&](const Aggref* call) { return aggregator.regroup(call); })) {
+        return failure;
+    }
+    query->hasAggs |= query->groupClause == NIL && query->groupingSets == NIL;
+    return contents.grouped ? "roll-up" : "aggregation";
+}
+
+}  // namespace helios::rewrite

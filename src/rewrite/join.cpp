@@ -1,0 +1,148 @@
+// Rule: a filter on the preserved side of a left join, and an inner join to its result, can both be done last, and a
+// filter on the optional side is part of the join condition. So every order and spelling of joins has one form.
+#include "helios/rewrite/join.hpp"
+
+namespace helios::rewrite {
+namespace {
+
+// The optional sides of `part` go in before the one at `position`, which may refer to them.
+void absorb(Join& join, const Join& part, int position) {
+    join.tables.append(part.tables);
+    join.full_joins.append(part.full_joins);
+    join.quals.append(part.quals);
+    const int before = join.optional.size();
+    join.optional.append(part.optional);
+    std::rotate(join.optional.begin() + position, join.optional.begin() + before, join.optional.end());
+}
+
+bool reduce_one(Join& join) {
+    if (join.optional.empty() && join.full_joins.empty()) return false;
+    const Bitmapset* required = find_nonnullable_rels(as_node(to_list(join.quals)));
+    const auto is_required = [&](const Join* side) {
+        return std::ranges::any_of(all_tables(*side), [&](int table) { return bms_is_member(table, required); });
+    };
+    for (int i = 0; i < join.optional.size(); i++) {
+        const Join* side = join.optional[i];
+        if (!is_required(side)) continue;
+        join.optional.erase_if([&](const Join* other) { return other == side; });
+        absorb(join, *side, i);
+        return true;
+    }
+    for (const FullJoin* full : join.full_joins) {
+        const bool keeps_left = is_required(full->left);
+        if (!keeps_left && !is_required(full->right)) continue;
+        join.full_joins.erase_if([&](const FullJoin* other) { return other == full; });
+        absorb(join, *make_join(keeps_left ? JOIN_LEFT : JOIN_RIGHT, full->left, full->right, full->quals), 0);
+        return true;
+    }
+    return false;
+}
+
+Node* condition_of(const Exprs& quals) { return quals.empty() ? nullptr : as_node(copy(pg::conjunction(quals))); }
+
+Node* join_node(Query* query, JoinType type, Node* left, Node* right, const Exprs& quals) {
+    JoinExpr* node = makeNode(JoinExpr);
+    node->jointype = type;
+    node->larg = left;
+    node->rarg = right;
+    node->quals = type == JOIN_INNER ? condition_of(quals) : as_node(copy(pg::conjunction(quals)));
+    node->rtindex = pg::add_join(query, type);
+    return as_node(node);
+}
+
+List* from_items(Query* query, const Join& join);
+
+Node* product(Query* query, const List* items) {
+    Node* tree = nullptr;
+    for (Node* item : each<Node>(items)) tree = tree ? join_node(query, JOIN_INNER, tree, item, {}) : item;
+    return tree;
+}
+
+Node* filtered(Query* query, const Join& join) {
+    List* items = from_items(query, join);
+    return join.quals.empty() ? product(query, items) : as_node(makeFromExpr(items, condition_of(join.quals)));
+}
+
+// Everything but the join's own quals.
+List* from_items(Query* query, const Join& join) {
+    List* items = NIL;
+    for (const int table : join.tables) items = lappend(items, pg::reference_to(table));
+    for (const FullJoin* full : join.full_joins) {
+        Node* left = filtered(query, *full->left);
+        items = lappend(items, join_node(query, JOIN_FULL, left, filtered(query, *full->right), full->quals));
+    }
+    for (const Join* side : join.optional) {
+        Node* left = product(query, items);
+        items = lappend(NIL, join_node(query, JOIN_LEFT, left, product(query, from_items(query, *side)), side->quals));
+    }
+    return items;
+}
+
+}  // namespace
+
+Join* make_join(JoinType type, Join* left, Join* right, const Exprs& quals) {
+    if (type == JOIN_FULL) return make<Join>(Join{.full_joins = {make<FullJoin>(left, right, quals)}});
+    if (type == JOIN_RIGHT) std::swap(left, right);
+    right->quals.append(quals);
+    if (type == JOIN_INNER) {
+        absorb(*left, *right, left->optional.size());
+    } else {
+        left->optional.push(right);
+    }
+    return left;
+}
+
+void reduce_outer_joins(Join& join) {
+    while (reduce_one(join)) CHECK_FOR_INTERRUPTS();
+    for (Join* side : join.optional) reduce_outer_joins(*side);
+    for (const FullJoin* full : join.full_joins) {
+        reduce_outer_joins(*full->left);
+        reduce_outer_joins(*full->right);
+    }
+}
+
+Vec<int> all_tables(const Join& join) {
+    Vec<int> tables = join.tables;
+    for (const FullJoin* full : join.full_joins) tables.append(all_tables(*full));
+    for (const Join* side : join.optional) tables.append(all_tables(*side));
+    return tables;
+}
+
+Vec<int> all_tables(const FullJoin& join) {
+    Vec<int> tables = all_tables(*join.left);
+    tables.append(all_tables(*join.right));
+    return tables;
+}
+
+Join* with_quals(const Join& join, Fn<Expr*(Expr*)> change) {
+    Join* result = make<Join>(join);
+    for (Expr*& qual : result->quals) qual = change(qual);
+    for (Join*& side : result->optional) side = with_quals(*side, change);
+    for (FullJoin*& full : result->full_joins) {
+        full = make<FullJoin>(with_quals(*full->left, change), with_quals(*full->right, change), full->quals);
+        for (Expr*& qual : full->quals) qual = change(qual);
+    }
+    return result;
+}
+
+Exprs all_quals(const Join& join) {
+    Exprs quals;
+    with_quals(join, [&](Expr* qual) { return quals.push(qual); });
+    return quals;
+}
+
+void finish_query(Query* query, const Join& from) {
+    query->jointree = makeFromExpr(from_items(query, from), condition_of(from.quals));
+    query->targetList = copy(query->targetList);
+    query->havingQual = copy(query->havingQual);
+
+    // Tables stay in the range table, read or not, because their locks and permission checks must.
+    const Vec<int> read = all_tables(from);
+    for (int index = 1; index <= list_length(query->rtable); index++) {
+        RangeTblEntry* entry = rt_fetch(index, query->rtable);
+        if (entry->rtekind != RTE_RELATION && entry->rtekind != RTE_JOIN && !read.contains(index)) pg::retire(entry);
+    }
+    pg::close_level(query);
+}
+
+}  // namespace helios::rewrite
