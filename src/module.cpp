@@ -11,7 +11,7 @@ PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init();  // NOLINT(bugprone-reserved-identifier)
 
-void _PG_init() {  // NOLINT(bugprone-reserved-identifier)
+void _PG_init() {            // NOLINT(bugprone-reserved-identifier)
     using namespace helios;  // NOLINT(google-build-using-namespace)
     if (!process_shared_preload_libraries_in_progress) {
         pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "helios_mv must be loaded when the server starts",

@@ -11,7 +11,9 @@ public:
     explicit IntegerSum(const Recipe* recipe) : length_(recipe->length) {}
 
     void add(Datum value, int64 weight) override {
-        const int64 number = length_ == 2 ? DatumGetInt16(value) : length_ == 4 ? DatumGetInt32(value) : DatumGetInt64(value);
+        const int64 number = length_ == 2   ? DatumGetInt16(value)
+                             : length_ == 4 ? DatumGetInt32(value)
+                                            : DatumGetInt64(value);
         count_ += weight;
         sum_ += number * weight;
     }
@@ -53,13 +55,14 @@ public:
         if (!std::in_range<int32>(totals_[kDays]) || !std::in_range<int32>(totals_[kMonths])) {
             pg::fail(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE, "interval out of range", nullptr);
         }
-        Datum sum = IntervalPGetDatum(
-            helios::make<Interval>(totals_[kTime], static_cast<int32>(totals_[kDays]), static_cast<int32>(totals_[kMonths])));
+        Datum sum = IntervalPGetDatum(helios::make<Interval>(totals_[kTime], static_cast<int32>(totals_[kDays]),
+                                                             static_cast<int32>(totals_[kMonths])));
         for (const Total infinity : {kInfinities, kMinusInfinities}) {
             if (totals_[infinity] == 0) continue;
             const char* text = infinity == kInfinities ? "infinity" : "-infinity";
-            sum = DirectFunctionCall2(interval_pl, sum,
-                                      DirectFunctionCall3(interval_in, CStringGetDatum(text), InvalidOid, Int32GetDatum(-1)));
+            sum = DirectFunctionCall2(
+                interval_pl, sum,
+                DirectFunctionCall3(interval_in, CStringGetDatum(text), InvalidOid, Int32GetDatum(-1)));
         }
         return {sum, totals_[kCount] == 0};
     }
@@ -72,7 +75,8 @@ private:
 }  // namespace
 
 const Recipe* Recipe::make(Kind kind, pg::Type type, Oid sort_operator) {
-    Recipe* recipe = helios::make<Recipe>(kind, pg::Type{getBaseType(type.oid), type.typmod, type.collation}, int16{0}, false, nullptr);
+    Recipe* recipe = helios::make<Recipe>(kind, pg::Type{getBaseType(type.oid), type.typmod, type.collation}, int16{0},
+                                          false, nullptr);
     get_typlenbyval(type.oid, &recipe->length, &recipe->by_value);
     if (kind == Kind::Extreme) {
         recipe->order = helios::make<SortSupportData>();

@@ -51,9 +51,9 @@ Expr* spread(const Aggref* aggregate, std::string_view name, Part part) {
     Expr* sum = part(sum_of(argument_of(aggregate), aggregate->aggfilter));
     Expr* squares = part(sum_of(pg::builtin_operator("*", number, number), aggregate->aggfilter));
     if (count == nullptr || sum == nullptr || squares == nullptr) return nullptr;
-    return pg::call(pg::support_function("spread"), {count, pg::cast(sum, NUMERICOID), squares,
-                                                     pg::bool_const(!name.ends_with("_pop")),
-                                                     pg::bool_const(name.starts_with("stddev"))});
+    return pg::call(pg::support_function("spread"),
+                    {count, pg::cast(sum, NUMERICOID), squares, pg::bool_const(!name.ends_with("_pop")),
+                     pg::bool_const(name.starts_with("stddev"))});
 }
 
 bool is_plain(const Aggref* aggregate) {

@@ -68,7 +68,8 @@ private:
     int compare(Datum left, Datum right) const {
         const int order = recipe_->order ? ApplySortComparator(left, false, right, false, recipe_->order) : 0;
         if (order != 0) return order;
-        return image_of(left, recipe_->length, recipe_->by_value).compare(image_of(right, recipe_->length, recipe_->by_value));
+        return image_of(left, recipe_->length, recipe_->by_value)
+            .compare(image_of(right, recipe_->length, recipe_->by_value));
     }
 
     // Returns the value's place, or -1 if it has none.

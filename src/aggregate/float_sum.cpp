@@ -41,8 +41,10 @@ struct LongNumber {
     // The top 64 bits or more, with the lowest set if any below is, round as the whole number would.
     template <typename Float>
     Float rounded() const {
-        const auto* top = std::find_if(std::make_reverse_iterator(digits.end()), std::make_reverse_iterator(digits.begin()),
-                                       [](int64 value) { return value != 0; }).base();
+        const auto* top =
+            std::find_if(std::make_reverse_iterator(digits.end()), std::make_reverse_iterator(digits.begin()),
+                         [](int64 value) { return value != 0; })
+                .base();
         if (top == digits.begin()) return 0;
         const int sign = top[-1] < 0 ? -1 : 1;
         std::array<uint32, kDigits> magnitude{};
@@ -55,7 +57,8 @@ struct LongNumber {
         }
         Wide leading = 0;
         while (size > 0 && leading >> (2 * kDigitBits) == 0) leading = leading << kDigitBits | magnitude[--size];
-        if (std::any_of(magnitude.begin(), magnitude.begin() + size, [](uint32 value) { return value != 0; })) leading |= 1;
+        if (std::any_of(magnitude.begin(), magnitude.begin() + size, [](uint32 value) { return value != 0; }))
+            leading |= 1;
         return std::ldexp(static_cast<Float>(sign * leading), (first + size) * kDigitBits + kLowestExponent);
     }
 };
@@ -103,7 +106,8 @@ private:
     template <typename Float>
     Float total() const {
         using Limits = std::numeric_limits<Float>;
-        if (counts_[kNaNs] > 0 || (counts_[kInfinities] > 0 && counts_[kMinusInfinities] > 0)) return Limits::quiet_NaN();
+        if (counts_[kNaNs] > 0 || (counts_[kInfinities] > 0 && counts_[kMinusInfinities] > 0))
+            return Limits::quiet_NaN();
         if (counts_[kInfinities] > 0) return Limits::infinity();
         if (counts_[kMinusInfinities] > 0) return -Limits::infinity();
         if (counts_[kMinusZeros] == counts_[kAll]) return -Float{0};

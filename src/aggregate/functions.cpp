@@ -15,7 +15,8 @@ auto cached(FunctionCallInfo fcinfo, Make make_it) {
 
 Vec<pg::Type> argument_types(FunctionCallInfo fcinfo) {
     Vec<pg::Type> types;
-    for (const Node* argument : each<Node>(castNode(FuncExpr, fcinfo->flinfo->fn_expr)->args)) types.push(pg::type_of(argument));
+    for (const Node* argument : each<Node>(castNode(FuncExpr, fcinfo->flinfo->fn_expr)->args))
+        types.push(pg::type_of(argument));
     return types;
 }
 
@@ -60,7 +61,8 @@ State* new_state(FunctionCallInfo fcinfo, const Description& description) {
     };
     const Setup* setup = cached(fcinfo, [&] {
         if (!is_valid(description)) {
-            pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, "invalid kind of aggregate state", "This aggregate is internal to helios_mv.");
+            pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, "invalid kind of aggregate state",
+                     "This aggregate is internal to helios_mv.");
         }
         return make<Setup>(description, Recipe::make(description.kind, description.type, description.sort_operator));
     });
@@ -141,8 +143,9 @@ HELIOS_FUNCTION(helios_image) {
     pq_begintypsend(&bytes);
     for (int i = 0; i < PG_NARGS(); i++) {
         const auto* argument = TupleDescAttr(arguments, i);
-        const std::string_view image =
-            PG_ARGISNULL(i) ? std::string_view("") : image_of(fcinfo->args[i].value, argument->attlen, argument->attbyval);
+        const std::string_view image = PG_ARGISNULL(i)
+                                           ? std::string_view("")
+                                           : image_of(fcinfo->args[i].value, argument->attlen, argument->attbyval);
         put(&bytes, PG_ARGISNULL(i) ? -1 : static_cast<int32>(image.size()));
         appendBinaryStringInfo(&bytes, image.data(), static_cast<int>(image.size()));
     }
@@ -167,7 +170,8 @@ HELIOS_FUNCTION(helios_key_hash) {
 
 HELIOS_FUNCTION(helios_single_row) {
     if (PG_GETARG_INT64(0) > 1) {
-        pg::fail(ERRCODE_CARDINALITY_VIOLATION, "more than one row returned by a subquery used as an expression", nullptr);
+        pg::fail(ERRCODE_CARDINALITY_VIOLATION, "more than one row returned by a subquery used as an expression",
+                 nullptr);
     }
     PG_RETURN_BOOL(true);
 }
@@ -179,7 +183,9 @@ HELIOS_FUNCTION(helios_spread) {
     if (divisor <= 0) PG_RETURN_NULL();
     const auto number = [](int64 value) { return NumericGetDatum(int64_to_numeric(value)); };
     const auto times = [](Datum left, Datum right) { return DirectFunctionCall2(numeric_mul, left, right); };
-    const auto with_scale = [](Datum value, int scale) { return DirectFunctionCall2(numeric_round, value, Int32GetDatum(scale)); };
+    const auto with_scale = [](Datum value, int scale) {
+        return DirectFunctionCall2(numeric_round, value, Int32GetDatum(scale));
+    };
 
     const Datum sum = PG_GETARG_DATUM(1);
     const Datum numerator = DirectFunctionCall2(numeric_sub, times(number(rows), PG_GETARG_DATUM(2)), times(sum, sum));

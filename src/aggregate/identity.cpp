@@ -21,7 +21,8 @@ bool equal_means_identical(pg::Type type) {
     if (base == BPCHAROID && type.typmod < 0) return false;
     const TypeCacheEntry* entry = lookup_type_cache(base, TYPECACHE_BTREE_OPFAMILY);
     if (!OidIsValid(entry->btree_opf) || base == INTERVALOID) return false;
-    const Oid test = get_opfamily_proc(entry->btree_opf, entry->btree_opintype, entry->btree_opintype, BTEQUALIMAGE_PROC);
+    const Oid test =
+        get_opfamily_proc(entry->btree_opf, entry->btree_opintype, entry->btree_opintype, BTEQUALIMAGE_PROC);
     if (!OidIsValid(test) || (type_is_collatable(base) && !OidIsValid(type.collation))) return false;
     return DatumGetBool(OidFunctionCall1Coll(test, type.collation, ObjectIdGetDatum(entry->btree_opintype)));
 }
@@ -33,7 +34,8 @@ std::string_view image_of(const Datum& value, int16 length, bool by_value) {
     }
     if (length > 0) return {DatumGetPointer(value), static_cast<size_t>(length)};
     if (length == -2) return DatumGetCString(value);
-    const varlena* plain = is_packed(value) ? PG_DETOAST_DATUM_PACKED(value) : reinterpret_cast<varlena*>(DatumGetPointer(value));
+    const varlena* plain =
+        is_packed(value) ? PG_DETOAST_DATUM_PACKED(value) : reinterpret_cast<varlena*>(DatumGetPointer(value));
     return {VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
 }
 
@@ -64,7 +66,8 @@ uint64 Identity::hash(Row row) const {
                    bytes.size() <= sizeof(part)) {
             for (const char byte : bytes) part = part << 8 | static_cast<uint8>(byte);
         } else {
-            part = hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()), 0);
+            part = hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()),
+                                       static_cast<int>(bytes.size()), 0);
         }
         hash = (hash ^ part) * 0xFF51AFD7ED558CCD + 1;
         hash ^= hash >> 32;
@@ -78,9 +81,10 @@ bool Identity::same(Row left, Row right) const {
         if (left.nulls[i] != right.nulls[i]) return false;
         if (left.nulls[i] || left.values[i] == right.values[i]) continue;
         const bool equal =
-            field.equality ? DatumGetBool(FunctionCall2Coll(field.equality, field.collation, left.values[i], right.values[i]))
-                           : image_of(left.values[i], field.length, field.by_value) ==
-                                 image_of(right.values[i], field.length, field.by_value);
+            field.equality
+                ? DatumGetBool(FunctionCall2Coll(field.equality, field.collation, left.values[i], right.values[i]))
+                : image_of(left.values[i], field.length, field.by_value) ==
+                      image_of(right.values[i], field.length, field.by_value);
         if (!equal) return false;
     }
     return true;
@@ -93,8 +97,9 @@ Row Identity::copy(Row row) const {
         const Field& field = fields_[i];
         result.set(i, row, i);
         if (row.nulls[i] || field.by_value) continue;
-        result.values[i] = field.length == -1 && is_packed(row.values[i]) ? PointerGetDatum(PG_DETOAST_DATUM(row.values[i]))
-                                                                          : datumCopy(row.values[i], false, field.length);
+        result.values[i] = field.length == -1 && is_packed(row.values[i])
+                               ? PointerGetDatum(PG_DETOAST_DATUM(row.values[i]))
+                               : datumCopy(row.values[i], false, field.length);
     }
     return result;
 }

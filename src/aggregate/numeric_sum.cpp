@@ -99,7 +99,8 @@ public:
 
     void save(StringInfo into) const override {
         put(into, units());
-        put(into, static_cast<int16>(std::ranges::count_if(counts_, [](ScaleCount entry) { return entry.count != 0; })));
+        put(into,
+            static_cast<int16>(std::ranges::count_if(counts_, [](ScaleCount entry) { return entry.count != 0; })));
         for (const ScaleCount& entry : counts_) {
             if (entry.count == 0) continue;
             put(into, entry.scale);
@@ -131,7 +132,8 @@ private:
     Wide units() const { return std::bit_cast<Wide>(units_); }
 
     bool has(Special special) const {
-        return std::ranges::any_of(counts_, [&](ScaleCount entry) { return entry.scale == special && entry.count != 0; });
+        return std::ranges::any_of(counts_,
+                                   [&](ScaleCount entry) { return entry.scale == special && entry.count != 0; });
     }
 
     void count(int16 scale, int64 weight) {
@@ -141,7 +143,8 @@ private:
 
     void add_fixed(Wide addend, int64 weight) {
         Wide sum = addend;
-        if ((weight != 1 && __builtin_mul_overflow(addend, weight, &sum)) || __builtin_add_overflow(sum, units(), &sum)) {
+        if ((weight != 1 && __builtin_mul_overflow(addend, weight, &sum)) ||
+            __builtin_add_overflow(sum, units(), &sum)) {
             add_to_rest(to_numeric(addend, kScaleMask), weight);
         } else {
             units_ = std::bit_cast<decltype(units_)>(sum);

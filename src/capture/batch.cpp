@@ -106,7 +106,8 @@ Vec<BatchColumn> read_columns(Reader& reader) {
     if (reader.read<uint8>() != kFormat) fail_damaged("Its format is unknown.");
     Vec<BatchColumn> columns;
     for (auto remaining = reader.read<uint16>(); remaining > 0; remaining--) {
-        const BatchColumn& column = columns.push({reader.read<Oid>(), reader.read<int16>(), reader.read<int16>(), reader.read<uint8>() != 0});
+        const BatchColumn& column =
+            columns.push({reader.read<Oid>(), reader.read<int16>(), reader.read<int16>(), reader.read<uint8>() != 0});
         if (column.length == 0 || column.length < -1) fail_damaged("A column has a bad length.");
     }
     return columns;

@@ -9,7 +9,9 @@ constexpr size_t kLeastCompressedBytes = 1024;
 
 enum LogColumn : uint8_t { kSource, kTransaction, kCommittedAt, kCommand, kAdded, kRemoved, kChanges, kBatch };
 
-catalog::Moment moment_of(Row row) { return {DatumGetUInt64(row.values[kTransaction]), DatumGetCommandId(row.values[kCommand])}; }
+catalog::Moment moment_of(Row row) {
+    return {DatumGetUInt64(row.values[kTransaction]), DatumGetCommandId(row.values[kCommand])};
+}
 
 Datum pack(std::string_view bytes) {
     const Datum plain = PointerGetDatum(cstring_to_text_with_len(bytes.data(), static_cast<int>(bytes.size())));
@@ -20,9 +22,11 @@ Datum pack(std::string_view bytes) {
     return compressed;
 }
 
-void scan_log(const pg::Table& log, Snapshot snapshot, catalog::SourceId source, StrategyNumber strategy, uint64 transaction,
-              pg::Table::Visitor visit) {
-    const RegProcedure test = strategy == BTEqualStrategyNumber ? F_INT8EQ : strategy == BTLessStrategyNumber ? F_INT8LT : F_INT8GE;
+void scan_log(const pg::Table& log, Snapshot snapshot, catalog::SourceId source, StrategyNumber strategy,
+              uint64 transaction, pg::Table::Visitor visit) {
+    const RegProcedure test = strategy == BTEqualStrategyNumber  ? F_INT8EQ
+                              : strategy == BTLessStrategyNumber ? F_INT8LT
+                                                                 : F_INT8GE;
     std::array keys{pg::scan_key(1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(source.encoded())),
                     pg::scan_key(2, strategy, test, UInt64GetDatum(transaction))};
     log.scan(snapshot, keys, visit);
@@ -87,7 +91,8 @@ void Pending::each_logged(catalog::SourceId source, Fn<void(Row)> visit) const {
     const pg::Table log = catalog::open(catalog::OwnTable::ChangeLog, AccessShareLock);
     Vec<uint64> below = frontier_.running;
     if (frontier_.refresher.transaction < frontier_.horizon) below.push(frontier_.refresher.transaction);
-    for (const uint64 transaction : below) scan_log(log, snapshot_, source, BTEqualStrategyNumber, transaction, if_pending);
+    for (const uint64 transaction : below)
+        scan_log(log, snapshot_, source, BTEqualStrategyNumber, transaction, if_pending);
     scan_log(log, snapshot_, source, BTGreaterEqualStrategyNumber, frontier_.horizon, if_pending);
     log.close();
 }
@@ -99,7 +104,8 @@ Tally Pending::of(catalog::SourceId source) const {
 
 std::optional<uint64> Pending::fingerprint() const { return has_own_ ? std::nullopt : std::optional(fingerprint_); }
 
-void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types, ChangeSink sink) const {
+void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
+                   ChangeSink sink) const {
     each_logged(source, [&](Row row) {
         with_scratch_memory([&] {
             const bytea* batch = DatumGetByteaPP(row.values[kBatch]);
@@ -115,7 +121,8 @@ void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, con
 bool changed_since(const Vec<catalog::SourceUse>& sources, CommandId command) {
     bool changed = false;
     each_own_batch([&](const OwnBatch& batch, auto) {
-        changed |= batch.command >= command && std::ranges::find(sources, batch.source, &catalog::SourceUse::id) != sources.end();
+        changed |= batch.command >= command &&
+                   std::ranges::find(sources, batch.source, &catalog::SourceUse::id) != sources.end();
     });
     return changed;
 }

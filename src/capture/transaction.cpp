@@ -125,8 +125,9 @@ void before_commit() {
             const catalog::Source* source = catalog::find_source(batch->source);
             if (source == nullptr || !source->logged) continue;
             transaction.logged_changes += batch->tally.changes;
-            transaction.urgent |= std::ranges::any_of(
-                source->views, [](const catalog::View* view) { return view->options.refresh == catalog::Mode::OnCommit; });
+            transaction.urgent |= std::ranges::any_of(source->views, [](const catalog::View* view) {
+                return view->options.refresh == catalog::Mode::OnCommit;
+            });
         }
     }
     if (transaction.file != nullptr) BufFileClose(std::exchange(transaction.file, nullptr));
@@ -144,7 +145,8 @@ void on_transaction_event(XactEvent event, void* /*unused*/) {
     if (transaction.memory != nullptr) transaction = {};
 }
 
-void on_subtransaction_event(SubXactEvent event, SubTransactionId aborted, SubTransactionId /*parent*/, void* /*unused*/) {
+void on_subtransaction_event(SubXactEvent event, SubTransactionId aborted, SubTransactionId /*parent*/,
+                             void* /*unused*/) {
     if (event != SUBXACT_EVENT_ABORT_SUB) return;
     transaction.open.erase_if([&](const Batch* batch) { return batch->subtransaction >= aborted; });
     while (!transaction.batches.empty() && transaction.batches.back()->subtransaction >= aborted) {
@@ -166,7 +168,8 @@ void around_executor_step(QueryDesc* query, Fn<void()> proceed) {
 
 }  // namespace
 
-Recorder::Recorder(const catalog::Source& source, Relation table) : source_(source.id), generation_(catalog::generation()) {
+Recorder::Recorder(const catalog::Source& source, Relation table)
+    : source_(source.id), generation_(catalog::generation()) {
     for (const AttrNumber attnum : source.columns) {
         const Oid relid = RelationGetRelid(table);
         const char* name = relid == source.id.relid ? nullptr : get_attname(source.id.relid, attnum, true);

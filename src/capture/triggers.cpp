@@ -18,13 +18,15 @@ struct InstalledTrigger {
 
 // The triggers of one table, or of all.
 Vec<InstalledTrigger> installed_triggers(Oid table) {
-    std::array keys{OidIsValid(table)
-                        ? pg::scan_key(Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table))
-                        : pg::scan_key(Anum_pg_trigger_tgisinternal, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(true))};
+    std::array keys{
+        OidIsValid(table)
+            ? pg::scan_key(Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table))
+            : pg::scan_key(Anum_pg_trigger_tgisinternal, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(true))};
     const Oid function = pg::support_function("capture");
     Vec<InstalledTrigger> found;
     Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(triggers, TriggerRelidNameIndexId, OidIsValid(table), nullptr, 1, keys.data());
+    SysScanDesc scan =
+        systable_beginscan(triggers, TriggerRelidNameIndexId, OidIsValid(table), nullptr, 1, keys.data());
     while (HeapTuple tuple = systable_getnext(scan)) {
         const auto* form = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple));
         if (form->tgfoid != function || !form->tgisinternal) continue;
@@ -45,9 +47,10 @@ void create_triggers(Oid table, catalog::SourceId source) {
         statement->args = lappend(NIL, makeString(format("{}", source.encoded())));
         statement->row = for_rows;
         statement->timing = TRIGGER_TYPE_AFTER;
-        statement->events = for_rows ? TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE : TRIGGER_TYPE_TRUNCATE;
-        CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid, pg::support_function("capture"),
-                              InvalidOid, nullptr, true, false, TRIGGER_FIRES_ALWAYS);
+        statement->events =
+            for_rows ? TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE : TRIGGER_TYPE_TRUNCATE;
+        CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid,
+                              pg::support_function("capture"), InvalidOid, nullptr, true, false, TRIGGER_FIRES_ALWAYS);
         CommandCounterIncrement();
     }
 }
@@ -87,8 +90,10 @@ Row row_in(TupleTableSlot* slot, const Recorder& recorder) {
 // A statement's call has its own FmgrInfo for each table and trigger.
 const Recorder* recorder_for(FmgrInfo* call, const TriggerData* event) {
     if (call->fn_extra == nullptr) {
-        const catalog::Source* source = catalog::find_source(catalog::SourceId::decode(pg_strtoint64(event->tg_trigger->tgargs[0])));
-        if (source != nullptr) call->fn_extra = in_context(call->fn_mcxt, [&] { return make<Recorder>(*source, event->tg_relation); });
+        const catalog::Source* source =
+            catalog::find_source(catalog::SourceId::decode(pg_strtoint64(event->tg_trigger->tgargs[0])));
+        if (source != nullptr)
+            call->fn_extra = in_context(call->fn_mcxt, [&] { return make<Recorder>(*source, event->tg_relation); });
     }
     return static_cast<Recorder*>(call->fn_extra);
 }
@@ -128,7 +133,8 @@ const char* obstacle_to_capture(catalog::SourceId source) {
 
 void reconcile_triggers(catalog::SourceId source) {
     Vec<Oid> wanted = catalog::find_source(source) ? tables_of(source, NoLock) : Vec<Oid>{};
-    wanted.erase_if([](Oid table) { return get_rel_relkind(table) != RELKIND_RELATION || obstacle_in(table) != nullptr; });
+    wanted.erase_if(
+        [](Oid table) { return get_rel_relkind(table) != RELKIND_RELATION || obstacle_in(table) != nullptr; });
     Vec<Oid> served;
     for (const InstalledTrigger& trigger : installed_triggers(InvalidOid)) {
         if (trigger.source != source) continue;
@@ -137,7 +143,8 @@ void reconcile_triggers(catalog::SourceId source) {
             continue;
         }
         served.push(trigger.table);
-        if (!trigger.enabled) pg::as_role(BOOTSTRAP_SUPERUSERID, 0, [&] { pg::enable_trigger_always(trigger.table, trigger.name); });
+        if (!trigger.enabled)
+            pg::as_role(BOOTSTRAP_SUPERUSERID, 0, [&] { pg::enable_trigger_always(trigger.table, trigger.name); });
     }
     for (const Oid table : wanted) {
         if (!served.contains(table)) create_triggers(table, source);
@@ -161,7 +168,8 @@ HELIOS_FUNCTION(helios_capture) {
                  "Create a view with helios.create_view().");
     }
     if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event)) {
-        capture::on_truncate(catalog::SourceId::decode(pg_strtoint64(event->tg_trigger->tgargs[0])), event->tg_relation);
+        capture::on_truncate(catalog::SourceId::decode(pg_strtoint64(event->tg_trigger->tgargs[0])),
+                             event->tg_relation);
     } else if (const capture::Recorder* recorder = capture::recorder_for(fcinfo->flinfo, event)) {
         capture::on_row(*recorder, event);
     }

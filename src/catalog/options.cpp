@@ -10,11 +10,11 @@ constexpr std::array kModes = {"immediate", "on_commit", "scheduled", "manual"};
 constexpr std::array kMethods = {"auto", "incremental", "full"};
 constexpr std::array kSchedulers = {"worker", "pg_cron"};
 constexpr std::array kStorages = {"heap"};
-constexpr std::array kNames = {"refresh", "schedule",  "timezone", "starts_at",     "ends_at", "enabled",
-                               "scheduler", "method", "real_time", "rewrite", "max_staleness", "storage"};
-constexpr std::array kRecordedSettings = {"TimeZone",     "DateStyle",   "IntervalStyle",
+constexpr std::array kNames = {"refresh",   "schedule", "timezone",  "starts_at", "ends_at",       "enabled",
+                               "scheduler", "method",   "real_time", "rewrite",   "max_staleness", "storage"};
+constexpr std::array kRecordedSettings = {"TimeZone",           "DateStyle",    "IntervalStyle",
                                           "extra_float_digits", "bytea_output", "lc_monetary",
-                                          "lc_numeric",   "lc_time",     "default_text_search_config"};
+                                          "lc_numeric",         "lc_time",      "default_text_search_config"};
 
 using Words = std::span<const char* const>;
 
@@ -62,7 +62,8 @@ int64 microseconds_of(const char* text) {
 
 // Times become counts of microseconds, which no setting can change the meaning of.
 Option canonical(const Option& option) {
-    const auto* name = std::ranges::find_if(kNames, [&](const char* known) { return pg_strcasecmp(known, option.name) == 0; });
+    const auto* name =
+        std::ranges::find_if(kNames, [&](const char* known) { return pg_strcasecmp(known, option.name) == 0; });
     if (name == kNames.end()) {
         pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("unknown option \"{}\"", option.name),
                  format("The options are: {}.", listed(kNames)));
@@ -191,11 +192,11 @@ Method parse_method(const char* name) { return static_cast<Method>(choice("metho
 void define_settings() {
     DefineCustomIntVariable("helios.full_refresh_threshold_percent",
                             "Share of changed rows above which a view is recomputed.", nullptr,
-                            &settings.full_refresh_threshold_percent, settings.full_refresh_threshold_percent, 0, INT_MAX,
-                            PGC_USERSET, 0, nullptr, nullptr, nullptr);
+                            &settings.full_refresh_threshold_percent, settings.full_refresh_threshold_percent, 0,
+                            INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
     DefineCustomIntVariable("helios.max_batch_size", "Most changes in one row of the change log.", nullptr,
-                            &settings.max_batch_size, settings.max_batch_size, 1, INT_MAX, PGC_USERSET, 0, nullptr, nullptr,
-                            nullptr);
+                            &settings.max_batch_size, settings.max_batch_size, 1, INT_MAX, PGC_USERSET, 0, nullptr,
+                            nullptr, nullptr);
     DefineCustomBoolVariable("helios.compress_changes", "Compresses large batches in the change log.", nullptr,
                              &settings.compress_changes, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
     DefineCustomBoolVariable("helios.coalesce_changes", "Captures successive changes to one row as one.", nullptr,

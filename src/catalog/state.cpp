@@ -6,8 +6,23 @@ namespace {
 constexpr int kHistoryLength = 100;
 
 enum StateColumn : uint8_t {
-    kView, kHorizon, kRunning, kOwnTransaction, kOwnCommand, kPopulated, kRefreshedAt, kFullyRefreshedAt, kRefreshCount,
-    kTotalMs, kFullMs, kMsPerChange, kFailureCount, kFailuresInARow, kFailedAt, kLastError, kStateWidth
+    kView,
+    kHorizon,
+    kRunning,
+    kOwnTransaction,
+    kOwnCommand,
+    kPopulated,
+    kRefreshedAt,
+    kFullyRefreshedAt,
+    kRefreshCount,
+    kTotalMs,
+    kFullMs,
+    kMsPerChange,
+    kFailureCount,
+    kFailuresInARow,
+    kFailedAt,
+    kLastError,
+    kStateWidth
 };
 
 // A snapshot's transactions are never more than half a wraparound from the next one.
@@ -43,7 +58,8 @@ State state_from(Row row, ItemPointer tid) {
 
 Frontier Frontier::of(Snapshot snapshot) {
     Frontier frontier{widen(snapshot->xmax), {}, {this_moment().transaction, snapshot->curcid}};
-    for (const TransactionId transaction : std::span(snapshot->xip, snapshot->xcnt)) frontier.running.push(widen(transaction));
+    for (const TransactionId transaction : std::span(snapshot->xip, snapshot->xcnt))
+        frontier.running.push(widen(transaction));
     return frontier;
 }
 
@@ -76,13 +92,14 @@ void write_state(Oid view, const State& state) {
     const Row row = Row::allocate(kStateWidth);
     const Frontier& frontier = state.frontier;
     std::ranges::copy(
-        std::initializer_list<Datum>{
-            ObjectIdGetDatum(view), UInt64GetDatum(frontier.horizon), pg::to_array(frontier.running),
-            UInt64GetDatum(frontier.refresher.transaction), Int64GetDatum(frontier.refresher.command),
-            BoolGetDatum(state.populated), TimestampTzGetDatum(state.refreshed_at),
-            TimestampTzGetDatum(state.fully_refreshed_at), Int64GetDatum(state.refresh_count),
-            Float8GetDatum(state.total_ms), Float8GetDatum(state.full_ms), Float8GetDatum(state.ms_per_change),
-            Int64GetDatum(state.failure_count), Int32GetDatum(state.failures_in_a_row), TimestampTzGetDatum(state.failed_at)},
+        std::initializer_list<Datum>{ObjectIdGetDatum(view), UInt64GetDatum(frontier.horizon),
+                                     pg::to_array(frontier.running), UInt64GetDatum(frontier.refresher.transaction),
+                                     Int64GetDatum(frontier.refresher.command), BoolGetDatum(state.populated),
+                                     TimestampTzGetDatum(state.refreshed_at),
+                                     TimestampTzGetDatum(state.fully_refreshed_at), Int64GetDatum(state.refresh_count),
+                                     Float8GetDatum(state.total_ms), Float8GetDatum(state.full_ms),
+                                     Float8GetDatum(state.ms_per_change), Int64GetDatum(state.failure_count),
+                                     Int32GetDatum(state.failures_in_a_row), TimestampTzGetDatum(state.failed_at)},
         row.values);
     pg::set_text(row, kLastError, state.last_error);
 

@@ -215,8 +215,8 @@ void save_view(const View& view) {
     remove_rows(OwnTable::Views, view.oid);
     const pg::Table views = open(OwnTable::Views, RowExclusiveLock);
     views.insert({ObjectIdGetDatum(view.oid), ObjectIdGetDatum(view.definition), pg::to_array(view.stores),
-                  pg::to_array(encode_sources(view.sources)), pg::to_array(view.relations), UInt64GetDatum(view.signature),
-                  CStringGetTextDatum(print(view.options))});
+                  pg::to_array(encode_sources(view.sources)), pg::to_array(view.relations),
+                  UInt64GetDatum(view.signature), CStringGetTextDatum(print(view.options))});
     views.close();
     CacheInvalidateRelcacheByRelid(view.oid);
     for (const Oid relation : view.relations) {

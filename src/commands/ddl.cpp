@@ -8,7 +8,16 @@ namespace {
 
 using catalog::View;
 
-enum class Event : uint8_t { ViewDropped, RelationAltered, ValuesRewritten, FamilyChanged, RuleCreated, TriggerAltered, FunctionChanged, NamesChanged };
+enum class Event : uint8_t {
+    ViewDropped,
+    RelationAltered,
+    ValuesRewritten,
+    FamilyChanged,
+    RuleCreated,
+    TriggerAltered,
+    FunctionChanged,
+    NamesChanged
+};
 
 struct Note {
     Event event;
@@ -29,7 +38,8 @@ Vec<Oid> parents_of(Oid table) {
     std::array key{pg::scan_key(Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table))};
     Relation inherits = table_open(InheritsRelationId, AccessShareLock);
     SysScanDesc scan = systable_beginscan(inherits, InheritsRelidSeqnoIndexId, true, nullptr, 1, key.data());
-    while (HeapTuple tuple = systable_getnext(scan)) parents.push(reinterpret_cast<Form_pg_inherits>(GETSTRUCT(tuple))->inhparent);
+    while (HeapTuple tuple = systable_getnext(scan))
+        parents.push(reinterpret_cast<Form_pg_inherits>(GETSTRUCT(tuple))->inhparent);
     systable_endscan(scan);
     table_close(inherits, AccessShareLock);
     return parents;
@@ -54,11 +64,13 @@ void on_object_access(ObjectAccessType access, Oid catalog_oid, Oid object, int 
     if (next_object_access != nullptr) next_object_access(access, catalog_oid, object, column, argument);
     const bool created = access == OAT_POST_CREATE;
     const bool altered = access == OAT_POST_ALTER;
-    if (access == OAT_DROP && catalog_oid == RelationRelationId && column == 0 && !catalog::all_views().empty()) note_drop(object);
+    if (access == OAT_DROP && catalog_oid == RelationRelationId && column == 0 && !catalog::all_views().empty())
+        note_drop(object);
     if (!created && !altered) return;
     if (catalog_oid == RelationRelationId && (altered || column != 0)) note(Event::RelationAltered, object);
     if (catalog_oid == AttrDefaultRelationId && created) note(Event::ValuesRewritten, object, column);
-    if (catalog_oid == InheritsRelationId) note(Event::FamilyChanged, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id, object);
+    if (catalog_oid == InheritsRelationId)
+        note(Event::FamilyChanged, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id, object);
     if (catalog_oid == RewriteRelationId && created) note(Event::RuleCreated, object);
     if (catalog_oid == TriggerRelationId && altered) note(Event::TriggerAltered, InvalidOid);
     if (catalog_oid == ProcedureRelationId) note(Event::FunctionChanged, object);
@@ -72,7 +84,8 @@ Vec<const View*> readers_of_family(Oid table) {
     return readers;
 }
 
-void invalidate_where(std::span<const View* const> views, const char* reason, Fn<bool(const View&, const delta::Program&)> test) {
+void invalidate_where(std::span<const View* const> views, const char* reason,
+                      Fn<bool(const View&, const delta::Program&)> test) {
     for (const View* view : views) {
         if (view->signature == 0) continue;
         const delta::Program* program = delta::try_program_of(*view);
@@ -98,14 +111,17 @@ void on_relation_altered(Oid relid) {
     const Vec<const View*> readers = readers_of_family(relid);
     if (readers.empty()) return;
     invalidate_where({readers.begin(), readers.end()}, format("{} was altered", pg::relation_name(relid)),
-                     [](const View& view, const delta::Program& program) { return program.signature != view.signature || program.survey.prints_values; });
+                     [](const View& view, const delta::Program& program) {
+                         return program.signature != view.signature || program.survey.prints_values;
+                     });
 }
 
 bool is_empty(Oid table) {
     return std::ranges::all_of(capture::tables_of({table, true}, AccessShareLock), [](Oid member) {
         Relation relation = table_open(member, NoLock);
         const char kind = relation->rd_rel->relkind;
-        const bool empty = kind == RELKIND_PARTITIONED_TABLE || (kind == RELKIND_RELATION && RelationGetNumberOfBlocks(relation) == 0);
+        const bool empty =
+            kind == RELKIND_PARTITIONED_TABLE || (kind == RELKIND_RELATION && RelationGetNumberOfBlocks(relation) == 0);
         table_close(relation, NoLock);
         return empty;
     });
@@ -141,9 +157,11 @@ void on_function_changed(Oid function) {
     ReleaseSysCache(tuple);
     if (is_new) return;
     const bool is_immutable = func_volatile(function) == PROVOLATILE_IMMUTABLE;
-    invalidate_where(catalog::all_views(), format("function {}() was changed", get_func_name(function)), [&](const View&, const delta::Program& program) {
-        return program.survey.functions.contains(function) || (is_immutable && !program.calls_only_builtins());
-    });
+    invalidate_where(catalog::all_views(), format("function {}() was changed", get_func_name(function)),
+                     [&](const View&, const delta::Program& program) {
+                         return program.survey.functions.contains(function) ||
+                                (is_immutable && !program.calls_only_builtins());
+                     });
 }
 
 // ALTER TABLE ... DISABLE TRIGGER ALL reaches internal triggers too, and is undone here.
@@ -156,9 +174,12 @@ void on_trigger_altered() {
 }
 
 void on_default_set(Oid table, AttrNumber column) {
-    if (!SearchSysCacheExists2(ATTNUM, ObjectIdGetDatum(table), Int16GetDatum(column)) || get_attgenerated(table, column) == '\0') return;
+    if (!SearchSysCacheExists2(ATTNUM, ObjectIdGetDatum(table), Int16GetDatum(column)) ||
+        get_attgenerated(table, column) == '\0')
+        return;
     const Vec<const View*> readers = readers_of_family(table);
-    invalidate_where({readers.begin(), readers.end()}, "a generated column was redefined", [](const View&, const delta::Program&) { return true; });
+    invalidate_where({readers.begin(), readers.end()}, "a generated column was redefined",
+                     [](const View&, const delta::Program&) { return true; });
 }
 
 void react(const Note& noted) {
@@ -178,8 +199,9 @@ void react(const Note& noted) {
         case Event::FunctionChanged:
             return on_function_changed(noted.object);
         case Event::NamesChanged:
-            return invalidate_where(catalog::all_views(), "a type was altered",
-                                    [](const View&, const delta::Program& program) { return program.survey.prints_values; });
+            return invalidate_where(
+                catalog::all_views(), "a type was altered",
+                [](const View&, const delta::Program& program) { return program.survey.prints_values; });
     }
 }
 
@@ -206,9 +228,10 @@ void react_to_ddl() {
 }
 
 void install_ddl_hooks() {
-    next_object_access = std::exchange(object_access_hook, [](ObjectAccessType access, Oid catalog_oid, Oid object, int column, void* argument) {
-        pg::barrier([&] { on_object_access(access, catalog_oid, object, column, argument); });
-    });
+    next_object_access = std::exchange(
+        object_access_hook, [](ObjectAccessType access, Oid catalog_oid, Oid object, int column, void* argument) {
+            pg::barrier([&] { on_object_access(access, catalog_oid, object, column, argument); });
+        });
     RegisterXactCallback(
         [](XactEvent event, void*) {
             if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) notes = {};

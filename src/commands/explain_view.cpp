@@ -37,7 +37,9 @@ void add_lookups(const Rel* root, const Exprs& exprs, Vec<Lookup>& lookups) {
 void add_join_lookups(const Rel* rel, Vec<Lookup>& lookups) {
     const auto scan_of = [&](const Expr* expr) {
         const Rel* found = nullptr;
-        ir::any_rel(rel, [&](const Rel* node) { return node->inputs.empty() && ir::uses_any(expr, node->columns) && (found = node) != nullptr; });
+        ir::any_rel(rel, [&](const Rel* node) {
+            return node->inputs.empty() && ir::uses_any(expr, node->columns) && (found = node) != nullptr;
+        });
         return found;
     };
     Vec<std::pair<std::array<const Rel*, 2>, Exprs>> edges;
@@ -59,7 +61,8 @@ bool is_served(const Lookup& lookup) {
     table_close(table, NoLock);
     for (int i = 0; i < list_length(indexes); i++) {
         Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
-        const bool serves = lookup.columns.contains(index->rd_index->indkey.values[0]) && RelationGetIndexPredicate(index) == NIL;
+        const bool serves =
+            lookup.columns.contains(index->rd_index->indkey.values[0]) && RelationGetIndexPredicate(index) == NIL;
         index_close(index, NoLock);
         if (serves) return true;
     }
@@ -80,7 +83,8 @@ const char* method_of(const Stage& stage) {
         case Stage::Kind::Limit:
             return "limit: the leading rows are read again from an ordered index";
         case Stage::Kind::Recursion:
-            return stage.rel->keys.empty() ? "recursion: the changes are followed round by round" : "recursion: rows are deleted and derived again";
+            return stage.rel->keys.empty() ? "recursion: the changes are followed round by round"
+                                           : "recursion: rows are deleted and derived again";
         default:
             return "rows: the changed rows are inserted and deleted";
     }
@@ -88,7 +92,9 @@ const char* method_of(const Stage& stage) {
 
 void explain_stages(const delta::Program& program, Fn<void(const char*, const char*)> add) {
     const auto name_of = [&](const Stage* stage) {
-        return stage == &program.top() ? "result" : format("step {}", std::ranges::find(program.stages, stage) - program.stages.begin() + 1);
+        return stage == &program.top()
+                   ? "result"
+                   : format("step {}", std::ranges::find(program.stages, stage) - program.stages.begin() + 1);
     };
     const auto scan_name = [&](const Rel* scan) -> const char* {
         for (const Stage* stage : program.stages) {
@@ -104,7 +110,8 @@ void explain_stages(const delta::Program& program, Fn<void(const char*, const ch
             const delta::Partial& partial = stage->grouping->partials[i];
             const char* line = format("{}() is {}", get_func_name(partial.call->aggfnoid), method_of(partial));
             const auto is_line = [&](const char* other) { return strcmp(other, line) == 0; };
-            if (partial.kind != aggregate::Kind::Sample && std::ranges::none_of(told, is_line)) add(name_of(stage), told.push(line));
+            if (partial.kind != aggregate::Kind::Sample && std::ranges::none_of(told, is_line))
+                add(name_of(stage), told.push(line));
         }
     }
 }
@@ -125,11 +132,15 @@ Vec<const char*> missing_indexes(const delta::Program& program) {
     }
     Vec<const char*> statements;
     for (const Lookup& lookup : lookups) {
-        if (is_served(lookup) || refresh::estimated_rows(capture::tables_of({lookup.table, true}, NoLock)) < kLeastRowsWorthAnIndex) continue;
+        if (is_served(lookup) ||
+            refresh::estimated_rows(capture::tables_of({lookup.table, true}, NoLock)) < kLeastRowsWorthAnIndex)
+            continue;
         Vec<const char*> names;
-        for (const AttrNumber column : lookup.columns) names.push(quote_identifier(get_attname(lookup.table, column, false)));
+        for (const AttrNumber column : lookup.columns)
+            names.push(quote_identifier(get_attname(lookup.table, column, false)));
         const char* statement = format("CREATE INDEX ON {} ({});", pg::relation_name(lookup.table), join(names, ", "));
-        if (std::ranges::none_of(statements, [&](const char* other) { return strcmp(other, statement) == 0; })) statements.push(statement);
+        if (std::ranges::none_of(statements, [&](const char* other) { return strcmp(other, statement) == 0; }))
+            statements.push(statement);
     }
     return statements;
 }
@@ -138,7 +149,8 @@ Vec<const char*> missing_indexes(const delta::Program& program) {
 
 HELIOS_FUNCTION(helios_explain_view) {
     using namespace helios;  // NOLINT(google-build-using-namespace)
-    const delta::Program& program = *commands::analyze_definition(commands::parse_definition(TextDatumGetCString(PG_GETARG_DATUM(0))));
+    const delta::Program& program =
+        *commands::analyze_definition(commands::parse_definition(TextDatumGetCString(PG_GETARG_DATUM(0))));
     const pg::ResultRows result(fcinfo);
     const auto add = [&](const char* part, const char* detail) {
         pg::set_text(result.row, 0, part);

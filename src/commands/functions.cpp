@@ -12,7 +12,9 @@ namespace {
 void require_arguments(FunctionCallInfo fcinfo, std::initializer_list<const char*> names) {
     int number = 0;
     for (const char* name : names) {
-        if (PG_ARGISNULL(number++)) pg::fail(ERRCODE_NULL_VALUE_NOT_ALLOWED, format("argument \"{}\" must not be NULL", name), "Give it a value.");
+        if (PG_ARGISNULL(number++))
+            pg::fail(ERRCODE_NULL_VALUE_NOT_ALLOWED, format("argument \"{}\" must not be NULL", name),
+                     "Give it a value.");
     }
 }
 
@@ -63,7 +65,8 @@ HELIOS_FUNCTION(helios_create_view) {
     RangeVar* name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
     const int with_data = PG_NARGS() - 1;
     return ObjectIdGetDatum(create_view(name, parse_definition(TextDatumGetCString(PG_GETARG_DATUM(1))),
-                                        option_arguments(fcinfo, 2, with_data), PG_ARGISNULL(with_data) || PG_GETARG_BOOL(with_data)));
+                                        option_arguments(fcinfo, 2, with_data),
+                                        PG_ARGISNULL(with_data) || PG_GETARG_BOOL(with_data)));
 }
 
 HELIOS_FUNCTION(helios_alter_view) {

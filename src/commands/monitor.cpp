@@ -59,13 +59,15 @@ Condition condition_of(const View& view, const delta::Program* program, const re
     if (freshness.state->failures_in_a_row > 0) return {"failed", freshness.state->last_error};
     if (program == nullptr) return {"stale", "its tables are locked, or its definition cannot be analyzed"};
     if (freshness.stale_reason != nullptr) return {"stale", freshness.stale_reason};
-    return {freshness.is_fresh() ? "fresh" : "pending", program->is_incremental() ? nullptr : join(program->obstacles, "; ")};
+    return {freshness.is_fresh() ? "fresh" : "pending",
+            program->is_incremental() ? nullptr : join(program->obstacles, "; ")};
 }
 
 void add_state(Cells& cells, const View& view) {
     const delta::Program* program = delta::try_program_of(view);
-    const refresh::Freshness freshness = program ? refresh::freshness_of(view, *program, GetActiveSnapshot())
-                                                 : refresh::Freshness{catalog::read_state(view.oid, GetActiveSnapshot()), ""};
+    const refresh::Freshness freshness =
+        program ? refresh::freshness_of(view, *program, GetActiveSnapshot())
+                : refresh::Freshness{catalog::read_state(view.oid, GetActiveSnapshot()), ""};
     const Condition condition = condition_of(view, program, freshness);
     const catalog::State state = freshness.state.value_or(catalog::State{});
     cells.add_text(condition.state);
@@ -75,7 +77,8 @@ void add_state(Cells& cells, const View& view) {
     cells.add(Int64GetDatum(std::llround(refresh::estimated_rows({view.storage()}))));
     cells.add_if(state.populated, TimestampTzGetDatum(state.refreshed_at));
     cells.add(Int64GetDatum(state.refresh_count));
-    cells.add_if(state.refresh_count > 0, Float8GetDatum(state.total_ms / static_cast<double>(std::max<int64>(state.refresh_count, 1))));
+    cells.add_if(state.refresh_count > 0,
+                 Float8GetDatum(state.total_ms / static_cast<double>(std::max<int64>(state.refresh_count, 1))));
     cells.add(Int64GetDatum(state.failure_count));
     cells.add_text(state.last_error);
 }

@@ -17,7 +17,8 @@ bool refresh_own(const RefreshMatViewStmt* statement) {
     PreventCommandIfReadOnly("REFRESH MATERIALIZED VIEW");
     require_maintainer(view->oid);
     if (statement->skipData) {
-        pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "a helios view cannot be emptied with WITH NO DATA", "Drop it, and create it with with_data => false.");
+        pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "a helios view cannot be emptied with WITH NO DATA",
+                 "Drop it, and create it with with_data => false.");
     }
     if (relid != view->oid && relid != view->storage()) return true;
     const bool is_first = view->signature == 0;
@@ -29,14 +30,16 @@ bool refresh_own(const RefreshMatViewStmt* statement) {
 void refuse_replacing(const ViewStmt* statement) {
     const Oid relid = statement->replace ? RangeVarGetRelid(statement->view, NoLock, true) : InvalidOid;
     if (catalog::find_view(relid) == nullptr) return;
-    pg::fail(ERRCODE_WRONG_OBJECT_TYPE, format("\"{}\" is a helios view", statement->view->relname), "Drop it and create it again.");
+    pg::fail(ERRCODE_WRONG_OBJECT_TYPE, format("\"{}\" is a helios view", statement->view->relname),
+             "Drop it and create it again.");
 }
 
 bool changes_printed_names(const Node* statement) {
     const auto* enumeration = AS(AlterEnumStmt, statement);
     const auto* rename = AS(RenameStmt, statement);
     const auto* alter = AS(AlterTableStmt, statement);
-    return (enumeration != nullptr && enumeration->oldVal != nullptr) || (rename != nullptr && rename->renameType == OBJECT_ATTRIBUTE) ||
+    return (enumeration != nullptr && enumeration->oldVal != nullptr) ||
+           (rename != nullptr && rename->renameType == OBJECT_ATTRIBUTE) ||
            (alter != nullptr && alter->objtype == OBJECT_TYPE);
 }
 
@@ -54,18 +57,21 @@ void process(Node* statement, bool is_part_of_another, Fn<void()> proceed) {
     if (!is_part_of_another) react_to_ddl();
 }
 
-void utility_hook(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context, ParamListInfo parameters,
-                  QueryEnvironment* environment, DestReceiver* destination, QueryCompletion* completion) {
+void utility_hook(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
+                  ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
+                  QueryCompletion* completion) {
     pg::barrier([&] {
-        process(plan->utilityStmt, context == PROCESS_UTILITY_SUBCOMMAND,
-                [&] { next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion); });
+        process(plan->utilityStmt, context == PROCESS_UTILITY_SUBCOMMAND, [&] {
+            next_utility(plan, text, read_only_tree, context, parameters, environment, destination, completion);
+        });
     });
 }
 
 // pg_upgrade carries the list of views over as it is.
 void on_label(const ObjectAddress* object, const char* label) {
     if (IsBinaryUpgrade) return;
-    pg::barrier([&] { register_restored_view(object->classId == RelationRelationId ? object->objectId : InvalidOid, label); });
+    pg::barrier(
+        [&] { register_restored_view(object->classId == RelationRelationId ? object->objectId : InvalidOid, label); });
 }
 
 }  // namespace

@@ -11,7 +11,9 @@ namespace {
 
 using catalog::View;
 
-[[noreturn]] void refuse_definition(const char* message, const char* hint) { pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, message, hint); }
+[[noreturn]] void refuse_definition(const char* message, const char* hint) {
+    pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, message, hint);
+}
 
 Vec<const char*> column_names(const Query* query) {
     Vec<const char*> names;
@@ -27,15 +29,19 @@ void check_name(RangeVar* name) {
         refuse_definition("a helios view cannot be temporary", "Create it in an ordinary schema.");
     }
     if (OidIsValid(get_relname_relid(name->relname, schema))) {
-        pg::fail(ERRCODE_DUPLICATE_TABLE, format("relation \"{}\" already exists", name->relname), "Choose another name, or drop the relation first.");
+        pg::fail(ERRCODE_DUPLICATE_TABLE, format("relation \"{}\" already exists", name->relname),
+                 "Choose another name, or drop the relation first.");
     }
     name->schemaname = get_namespace_name(schema);
 }
 
 void check_column_names(const Vec<const char*>& names) {
     for (int i = 0; i < names.size(); i++) {
-        if (std::none_of(names.begin(), names.begin() + i, [&](const char* other) { return strcmp(other, names[i]) == 0; })) continue;
-        pg::fail(ERRCODE_DUPLICATE_COLUMN, format("column \"{}\" specified more than once", names[i]), "Give each column its own name with AS.");
+        if (std::none_of(names.begin(), names.begin() + i,
+                         [&](const char* other) { return strcmp(other, names[i]) == 0; }))
+            continue;
+        pg::fail(ERRCODE_DUPLICATE_COLUMN, format("column \"{}\" specified more than once", names[i]),
+                 "Give each column its own name with AS.");
     }
 }
 
@@ -49,10 +55,14 @@ void tell_what_matters(const char* name, const catalog::Options& options, const 
     if (options.method == catalog::Method::Full) return;
     if (!program.is_incremental()) {
         const bool never_fresh = !program.fully_captured && options.real_time;
-        ereport(NOTICE, errmsg("view \"%s\" is recomputed at each refresh", name), errdetail("%s", join(program.obstacles, "\n")),
-                never_fresh ? errhint("Reading it runs its query each time. Use real_time => false to read the stored rows.") : 0);
+        ereport(NOTICE, errmsg("view \"%s\" is recomputed at each refresh", name),
+                errdetail("%s", join(program.obstacles, "\n")),
+                never_fresh
+                    ? errhint("Reading it runs its query each time. Use real_time => false to read the stored rows.")
+                    : 0);
     } else if (const Vec<const char*> indexes = missing_indexes(program); !indexes.empty()) {
-        ereport(NOTICE, errmsg("upkeep of view \"%s\" may scan whole tables", name), errhint("%s", join(indexes, "\n")));
+        ereport(NOTICE, errmsg("upkeep of view \"%s\" may scan whole tables", name),
+                errhint("%s", join(indexes, "\n")));
     }
 }
 
@@ -65,11 +75,13 @@ void save(const View& view) {
 
 Oid only_internal_relation(Oid reader, char kind) {
     const Vec<Oid> read = pg::relations_read_by(reader);
-    if (read.size() == 1 && get_rel_relkind(read[0]) == kind && get_rel_namespace(read[0]) == get_namespace_oid(pg::kStoreSchema, false) &&
+    if (read.size() == 1 && get_rel_relkind(read[0]) == kind &&
+        get_rel_namespace(read[0]) == get_namespace_oid(pg::kStoreSchema, false) &&
         pg::relation_owner(read[0]) == pg::relation_owner(reader) && catalog::owner_of(read[0]) == nullptr) {
         return read[0];
     }
-    pg::fail(ERRCODE_WRONG_OBJECT_TYPE, "only a view from a dump can be given this label", "Create views with helios.create_view().");
+    pg::fail(ERRCODE_WRONG_OBJECT_TYPE, "only a view from a dump can be given this label",
+             "Create views with helios.create_view().");
 }
 
 }  // namespace
@@ -83,18 +95,22 @@ void require_maintainer(Oid view) {
 }
 
 Query* parse_definition(const char* text) {
-    ErrorContextCallback context{error_context_stack, [](void* source) {
+    ErrorContextCallback context{error_context_stack,
+                                 [](void* source) {
                                      const int position = geterrposition();
                                      if (position == 0) return;
                                      errposition(0);
                                      internalerrposition(position);
                                      internalerrquery(static_cast<char*>(source));
-                                 }, const_cast<char*>(text)};
+                                 },
+                                 const_cast<char*>(text)};
     error_context_stack = &context;
     const List* statements = pg_parse_query(text);
-    const auto* select = list_length(statements) == 1 ? AS(SelectStmt, linitial_node(RawStmt, statements)->stmt) : nullptr;
+    const auto* select =
+        list_length(statements) == 1 ? AS(SelectStmt, linitial_node(RawStmt, statements)->stmt) : nullptr;
     if (select == nullptr) {
-        pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION, "a view's query must be exactly one SELECT", "Pass a single SELECT, VALUES or TABLE statement.");
+        pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION, "a view's query must be exactly one SELECT",
+                 "Pass a single SELECT, VALUES or TABLE statement.");
     }
     Query* query = parse_analyze_fixedparams(linitial_node(RawStmt, statements), text, nullptr, 0, nullptr);
     error_context_stack = context.previous;
@@ -103,9 +119,13 @@ Query* parse_definition(const char* text) {
 }
 
 void check_definition(Query* query) {
-    if (query->commandType != CMD_SELECT) refuse_definition("a view's query must not contain SELECT INTO", "Remove the INTO clause.");
-    if (query->hasModifyingCTE) refuse_definition("a view's query must not modify data", "Remove INSERT, UPDATE, DELETE and MERGE from its WITH clause.");
-    if (isQueryUsingTempRelation(query)) refuse_definition("a view's query must not read temporary tables or views", "Read permanent tables instead.");
+    if (query->commandType != CMD_SELECT)
+        refuse_definition("a view's query must not contain SELECT INTO", "Remove the INTO clause.");
+    if (query->hasModifyingCTE)
+        refuse_definition("a view's query must not modify data",
+                          "Remove INSERT, UPDATE, DELETE and MERGE from its WITH clause.");
+    if (isQueryUsingTempRelation(query))
+        refuse_definition("a view's query must not read temporary tables or views", "Read permanent tables instead.");
     check_column_names(column_names(query));
 }
 
@@ -125,7 +145,8 @@ Oid create_view(RangeVar* name, Query* query, const Vec<catalog::Option>& given,
     check_method(options, program);
 
     const Vec<const char*> names = column_names(query);
-    const char* hidden_name = ChooseRelationName(name->relname, nullptr, "query", get_namespace_oid(pg::kStoreSchema, false), false);
+    const char* hidden_name =
+        ChooseRelationName(name->relname, nullptr, "query", get_namespace_oid(pg::kStoreSchema, false), false);
     const Oid definition = storage::create_internal_view(hidden_name, query, names, GetUserId());
     const Vec<Oid> stores = refresh::provide_stores(program, definition, {});
     const Oid view = storage::create_view(name, refresh::public_query(program, stores.back()), names);
@@ -146,7 +167,8 @@ void alter_view(Oid oid, const Vec<catalog::Option>& given) {
     schedule::validate(view.options);
     check_method(view.options, delta::program_of(catalog::get_view(oid)));
 
-    const bool changes_capture = view.is_immediate() != (before.refresh == catalog::Mode::Immediate) && view.signature != 0;
+    const bool changes_capture =
+        view.is_immediate() != (before.refresh == catalog::Mode::Immediate) && view.signature != 0;
     if (changes_capture) {
         for (const catalog::SourceUse& source : view.sources) capture::tables_of(source.id, ShareRowExclusiveLock);
         refresh::hand_over(oid);
@@ -180,7 +202,8 @@ void drop_remains(const View& view) {
 
 void register_restored_view(Oid view, const char* label) {
     if (catalog::find_view(view) != nullptr || label == nullptr || get_rel_relkind(view) != RELKIND_VIEW) {
-        pg::fail(ERRCODE_WRONG_OBJECT_TYPE, "this label cannot be set or changed by hand", "Change options with helios.alter_view().");
+        pg::fail(ERRCODE_WRONG_OBJECT_TYPE, "this label cannot be set or changed by hand",
+                 "Change options with helios.alter_view().");
     }
     const Oid storage = only_internal_relation(view, RELKIND_MATVIEW);
     const Oid definition = only_internal_relation(storage, RELKIND_VIEW);

@@ -28,7 +28,8 @@ Change change_in_matches(Run& run, const Term& change, const Exprs& quals) {
             sink(picked, weight);
         });
     };
-    return run.collect(columns, [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), projected, sink); });
+    return run.collect(columns,
+                       [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), projected, sink); });
 }
 
 // The planner can drive a semi-join from the changes only if it joins on equalities alone.
@@ -39,7 +40,8 @@ Exprs lookup_conditions(const Exprs& quals, const Exprs& left, const Exprs& righ
         return test != nullptr && joins(qual) && get_mergejoin_opfamilies(test->opno) != NIL;
     };
     Exprs kept = quals;
-    if (std::ranges::any_of(quals, is_equality)) kept.erase_if([&](const Expr* qual) { return joins(qual) && !is_equality(qual); });
+    if (std::ranges::any_of(quals, is_equality))
+        kept.erase_if([&](const Expr* qual) { return joins(qual) && !is_equality(qual); });
     return kept;
 }
 
@@ -69,12 +71,13 @@ void add_flips(Run& run, Rel* left, Rel* right, const Exprs& quals, Expr* mark, 
     const Change matches = right_change ? change_in_matches(run, *right_change, quals) : std::nullopt;
     const Change rows = matches ? candidates(run, left, *matches, quals) : std::nullopt;
     if (!rows) return;
-    const Change gained = run.collect(rows->rel->columns, {{ir::make_select({rows->rel, matches->rel}, quals), matches->weight}});
+    const Change gained =
+        run.collect(rows->rel->columns, {{ir::make_select({rows->rel, matches->rel}, quals), matches->weight}});
     if (!gained) return;
 
     Expr* enough = pg::call(F_INT8PL, {pg::call(F_INT8LARGER, {gained->weight, pg::int8_const(0)}), one()});
-    const Change counted =
-        run.collect(gained->rel->columns, {{gained->rel, one()}, counted_matches(run, gained->rel, right, quals, enough)});
+    const Change counted = run.collect(gained->rel->columns,
+                                       {{gained->rel, one()}, counted_matches(run, gained->rel, right, quals, enough)});
     Rel* flipped = ir::make_select({counted->rel}, {pg::call(F_INT8EQ, {counted->weight, enough})});
     Expr* now_matches = pg::call(F_INT8GT, {gained->weight, pg::int8_const(0)});
     terms.push({ir::make_map(flipped, {mark}, {now_matches}), rows->weight});

@@ -29,7 +29,9 @@ Aggref* without_distinct_flag(const Aggref* call) {
     return plain;
 }
 
-bool needs_distinct_rows(const Aggref* call) { return call->aggdistinct != NIL && aggregate::kind_of(call) != Kind::Extreme; }
+bool needs_distinct_rows(const Aggref* call) {
+    return call->aggdistinct != NIL && aggregate::kind_of(call) != Kind::Extreme;
+}
 
 // The column of the partial, which is added if it is new. Sums come with a count, for averages.
 Expr* value_of(Grouping& grouping, Aggref* call) {
@@ -51,7 +53,8 @@ Exprs finished_aggregates(Grouping& grouping, const Rel* rel) {
     values.append(std::span(rel->columns.begin(), rel->keys.size()));
     value_of(grouping, pg::count_rows());
     for (Expr* call : rel->exprs) {
-        Expr* value = aggregate::decompose(castNode(Aggref, call), [&](Aggref* part) { return value_of(grouping, part); });
+        Expr* value =
+            aggregate::decompose(castNode(Aggref, call), [&](Aggref* part) { return value_of(grouping, part); });
         values.push(value ? value : value_of(grouping, castNode(Aggref, call)));
     }
     return values;
@@ -65,7 +68,9 @@ Vec<Oid> add_key_samples(Grouping& grouping, const Rel* rel) {
         const bool identical = aggregate::equal_means_identical(pg::type_of(key.expr));
         equalities.push(identical ? InvalidOid : key.equality);
         if (identical) continue;
-        grouping.partials.push({Kind::Sample, castNode(Aggref, ir::sample_of(key.expr)), key.expr, InvalidOid, rel->columns[i]}).key = i;
+        grouping.partials
+            .push({Kind::Sample, castNode(Aggref, ir::sample_of(key.expr)), key.expr, InvalidOid, rel->columns[i]})
+            .key = i;
     }
     return equalities;
 }
@@ -109,18 +114,22 @@ Rel* without_distinct(Rel* rel) {
     Exprs own_row = ir::exprs_of(rel->keys);
     own_row.append(carried);
     Exprs no_row;
-    for (const int i : distinct) own_row.push(pg::null_const(pg::type_of(first_argument(castNode(Aggref, rel->exprs[i])))));
+    for (const int i : distinct)
+        own_row.push(pg::null_const(pg::type_of(first_argument(castNode(Aggref, rel->exprs[i])))));
     for (const pg::Type& type : pg::types_of(own_row)) no_row.push(pg::null_const(type));
     own_row.push(pg::int4_const(0));
     const Exprs columns = ir::new_columns(pg::types_of(own_row));
-    const auto in_branch = [&](int number) { return pg::builtin_operator("=", columns.back(), pg::int4_const(number)); };
+    const auto in_branch = [&](int number) {
+        return pg::builtin_operator("=", columns.back(), pg::int4_const(number));
+    };
 
     Rel* result = make<Rel>(*rel);
     const int key_count = rel->keys.size();
     for (int i = 0; i < key_count; i++) result->keys[i].expr = columns[i];
     Exprs carried_as;
     carried_as.append(std::span(columns.begin() + key_count, carried.size()));
-    for (Expr*& call : result->exprs) call = with_filter(castNode(Aggref, ir::substitute(call, carried, carried_as)), in_branch(0));
+    for (Expr*& call : result->exprs)
+        call = with_filter(castNode(Aggref, ir::substitute(call, carried, carried_as)), in_branch(0));
 
     Vec<ir::Result> branches{{rel->inputs[0], own_row}};
     for (const int i : distinct) {
@@ -158,7 +167,8 @@ void plan_groups(Stage& stage, const Exprs& having) {
         stored.push(is_copied ? output : ir::new_column(pg::type_of(output)));
     }
     const auto place_of = [&](Expr* column, const char* role) {
-        if (ir::position(stored, column) < 0) layout.add_column(format("helios_{}_{}", role, stored.size() + 1), pg::type_of(stored.push(column)));
+        if (ir::position(stored, column) < 0)
+            layout.add_column(format("helios_{}_{}", role, stored.size() + 1), pg::type_of(stored.push(column)));
         return ir::position(stored, column);
     };
     Vec<int> key;
@@ -188,12 +198,14 @@ Shape* shape_of(const Stage& top, Rel* input, const Rel* aggregate, const ir::Re
 
     // To the query, a column that the keys determine is just that column.
     Exprs meanings = ir::exprs_of(aggregate->keys);
-    for (Expr* call : aggregate->exprs) meanings.push(ir::is_sample(castNode(Aggref, call)) ? first_argument(castNode(Aggref, call)) : call);
+    for (Expr* call : aggregate->exprs)
+        meanings.push(ir::is_sample(castNode(Aggref, call)) ? first_argument(castNode(Aggref, call)) : call);
     shape->grouped = true;
     shape->keys = aggregate->keys;
     shape->having = ir::substitute(having, aggregate->columns, meanings);
     shape->visible = static_cast<AttrNumber>(top.grouping->visible_column + 1);
-    for (int i = 0; i < result.outputs.size(); i++) offer(ir::substitute(result.outputs[i], aggregate->columns, meanings), i);
+    for (int i = 0; i < result.outputs.size(); i++)
+        offer(ir::substitute(result.outputs[i], aggregate->columns, meanings), i);
     for (int i = 0; i < aggregate->keys.size(); i++) offer(aggregate->keys[i].expr, top.layout.key[i]);
 
     // Partials over the Union of without_distinct() are offered as those of the rows' own branch.
@@ -202,7 +214,9 @@ Shape* shape_of(const Stage& top, Rel* input, const Rel* aggregate, const ir::Re
         if (partial.kind == Kind::Sample || (branches != nullptr && partial.call->aggfilter == nullptr)) continue;
         Aggref* call = partial.call;
         if (branches != nullptr) {
-            call = castNode(Aggref, eval_const_expressions(nullptr, as_node(ir::substitute(call, branches->columns, branches->branches[0]))));
+            call =
+                castNode(Aggref, eval_const_expressions(
+                                     nullptr, as_node(ir::substitute(call, branches->columns, branches->branches[0]))));
             if (equal(call->aggfilter, pg::bool_const(true))) call->aggfilter = nullptr;
         }
         offer(as_expr(call), partial.value_column);

@@ -30,7 +30,9 @@ public:
           unsettled_(run, layout_.types, layout_.key) {
         for (const Partial& partial : partials_) {
             const bool has_state = partial.state_column >= 0;
-            recipes_.push(has_state ? aggregate::Recipe::make(partial.kind, pg::type_of(partial.argument), partial.sort_operator) : nullptr);
+            recipes_.push(
+                has_state ? aggregate::Recipe::make(partial.kind, pg::type_of(partial.argument), partial.sort_operator)
+                          : nullptr);
             must_recompute_ |= partial.kind == Kind::Opaque;
         }
     }
@@ -64,7 +66,8 @@ private:
 
     Slot* new_slots() const {
         Slot* slots = make_array<Slot>(partials_.size());
-        for (int i = 0; i < partials_.size(); i++) slots[i].state = recipes_[i] ? Accumulator::make(recipes_[i]) : nullptr;
+        for (int i = 0; i < partials_.size(); i++)
+            slots[i].state = recipes_[i] ? Accumulator::make(recipes_[i]) : nullptr;
         return slots;
     }
 
@@ -81,7 +84,8 @@ private:
 
     void add_stored(Slot* slots, Row stored) const {
         for (int i = 0; i < partials_.size(); i++) {
-            if (partials_[i].kind == Kind::Count) slots[i].count += DatumGetInt64(stored.values[partials_[i].value_column]);
+            if (partials_[i].kind == Kind::Count)
+                slots[i].count += DatumGetInt64(stored.values[partials_[i].value_column]);
             if (slots[i].state != nullptr) slots[i].state->merge_datum(stored.values[partials_[i].state_column]);
         }
     }
@@ -110,7 +114,8 @@ private:
     void set_outputs() {
         const std::optional<Row> outputs = outputs_.evaluate(row_);
         if (grouping_.visible_column >= 0) row_.set(grouping_.visible_column, BoolGetDatum(outputs.has_value()));
-        for (int i = 0; outputs && i < grouping_.computed_columns.size(); i++) row_.set(grouping_.computed_columns[i], *outputs, i);
+        for (int i = 0; outputs && i < grouping_.computed_columns.size(); i++)
+            row_.set(grouping_.computed_columns[i], *outputs, i);
     }
 
     struct Stored {
@@ -159,7 +164,8 @@ private:
         Exprs calls;
         for (const Partial& partial : partials_) {
             const bool has_state = partial.state_column >= 0;
-            calls.push(has_state ? aggregate::state_of(partial.kind, partial.sort_operator, partial.argument) : as_expr(partial.call));
+            calls.push(has_state ? aggregate::state_of(partial.kind, partial.sort_operator, partial.argument)
+                                 : as_expr(partial.call));
         }
         return ir::make_aggregate(input, stage_.rel->keys, calls);
     }
@@ -174,7 +180,8 @@ private:
                 for (int i = 0, column = layout_.key.size(); i < partials_.size(); i++, column++) {
                     if (partials_[i].kind == Kind::Count) slots[i].count = DatumGetInt64(summary.values[column]);
                     if (partials_[i].kind == Kind::Opaque) row_.set(partials_[i].value_column, summary, column);
-                    if (slots[i].state != nullptr && !summary.nulls[column]) slots[i].state->merge_datum(summary.values[column]);
+                    if (slots[i].state != nullptr && !summary.nulls[column])
+                        slots[i].state->merge_datum(summary.values[column]);
                 }
                 set_states(slots);
                 set_outputs();
@@ -200,7 +207,8 @@ private:
         bool descending = false;
         const Oid equality = get_equality_op_for_ordering_op(extreme.sort_operator, &descending);
         const ir::Key order{value, equality, extreme.sort_operator, descending, false};
-        Rel* best = ir::make_limit(ir::make_select({stage_.rel->inputs[0]}, quals), {}, {order}, pg::int8_const(aggregate::kRunnersUp));
+        Rel* best = ir::make_limit(ir::make_select({stage_.rel->inputs[0]}, quals), {}, {order},
+                                   pg::int8_const(aggregate::kRunnersUp));
         return {ir::make_select({rows, best}), {value}};
     }
 
@@ -238,12 +246,14 @@ private:
             with_scratch_memory([&] {
                 Slot* slots = new_slots();
                 add_stored(slots, row);
-                for (int i = 0; i < partials_.size(); i++) lost.nulls[i] |= slots[i].state != nullptr && !slots[i].state->is_known();
+                for (int i = 0; i < partials_.size(); i++)
+                    lost.nulls[i] |= slots[i].state != nullptr && !slots[i].state->is_known();
             });
         });
         Cost cost = 0;
         for (int i = 0; i < partials_.size(); i++) {
-            if (lost.nulls[i]) cost += partials_[i].kind == Kind::Extreme ? run_.cost_of(best_values(groups, partials_[i])) : INFINITY;
+            if (lost.nulls[i])
+                cost += partials_[i].kind == Kind::Extreme ? run_.cost_of(best_values(groups, partials_[i])) : INFINITY;
         }
         return cost;
     }

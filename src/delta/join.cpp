@@ -54,7 +54,8 @@ Vec<int> nearest_changed_pair(const Vec<Input>& inputs, const Exprs& quals) {
             const auto joins = [&](const Expr* qual) {
                 return ir::uses_any(qual, inputs[chains[i].back()].columns) && ir::uses_any(qual, inputs[next].columns);
             };
-            if (reached.contains(next) || !ir::reads_tables(inputs[next].rel) || std::ranges::none_of(quals, joins)) continue;
+            if (reached.contains(next) || !ir::reads_tables(inputs[next].rel) || std::ranges::none_of(quals, joins))
+                continue;
             Vec<int> chain = chains[i];
             chain.push(reached.push(next));
             if (inputs[next].change) return chain;
@@ -89,7 +90,8 @@ void add_unmatched(Run& run, Rel* kept, Rel* other, const Exprs& quals, Terms& t
     Exprs nulls;
     for (const pg::Type& type : pg::types_of(other->needed)) nulls.push(pg::null_const(type));
     for (const Term& term : exists_terms(run, kept, other, quals, mark)) {
-        terms.push({ir::make_map(ir::make_select({term.rel}, {pg::negation(mark)}), other->needed, nulls), term.weight});
+        terms.push(
+            {ir::make_map(ir::make_select({term.rel}, {pg::negation(mark)}), other->needed, nulls), term.weight});
     }
 }
 

@@ -39,11 +39,13 @@ void apply_limit(Run& run, const Stage& stage) {
     if (const Vec<ir::Key>& keys = stage.rel->keys; !keys.empty()) {
         Rel* partitions = touched_partitions(run, stage, *change);
         const Exprs stored_keys = ir::substitute(ir::exprs_of(keys), stage.outputs, stored->columns);
-        before = ir::make_select({partitions, stored}, in_partition(keys, stored_keys, stored->columns.back(), partitions));
+        before =
+            ir::make_select({partitions, stored}, in_partition(keys, stored_keys, stored->columns.back(), partitions));
 
         Rel* leading = make<Rel>(*stage.rel);
         leading->keys = {};
-        leading->inputs[0] = ir::make_select(leading->inputs, in_partition(keys, ir::exprs_of(keys), stage.outputs.back(), partitions));
+        leading->inputs[0] =
+            ir::make_select(leading->inputs, in_partition(keys, ir::exprs_of(keys), stage.outputs.back(), partitions));
         after = ir::make_select({partitions, leading});
     }
     apply_rows(run, stage, [&](ChangeSink sink) {

@@ -18,7 +18,8 @@ constexpr uint64 kStorageFormat = 1;
 bool settings_differ(const catalog::View& view, const ir::Survey& survey) {
     return std::ranges::any_of(view.options.settings, [&](const catalog::Option& setting) {
         const auto is_it = [&](const char* name) { return strcmp(name, setting.name) == 0; };
-        return std::ranges::any_of(survey.settings, is_it) && strcmp(GetConfigOption(setting.name, false, false), setting.value) != 0;
+        return std::ranges::any_of(survey.settings, is_it) &&
+               strcmp(GetConfigOption(setting.name, false, false), setting.value) != 0;
     });
 }
 
@@ -31,7 +32,8 @@ void expand_real_time_views(Query* query, Program& program, Vec<Oid>& expanded) 
         Query* definition = pg::expand_view(inner->definition);
         expanded.push_unique(inner->oid);
         if (settings_differ(*inner, ir::survey(definition)) || !pg::may_read(definition, false)) {
-            program.obstacles.push(format("view {} is computed under other settings or rights", pg::relation_name(inner->oid)));
+            program.obstacles.push(
+                format("view {} is computed under other settings or rights", pg::relation_name(inner->oid)));
         } else {
             entry->subquery = definition;
         }
@@ -48,7 +50,8 @@ void find_sources(Program& program) {
     pg::each_node(program.query, [&](Node* node) {
         const auto* entry = AS(RangeTblEntry, node);
         if (entry != nullptr && entry->securityQuals != NIL) {
-            program.obstacles.push(format("row security on {} applies to the view's owner", pg::relation_name(entry->relid)));
+            program.obstacles.push(
+                format("row security on {} applies to the view's owner", pg::relation_name(entry->relid)));
         }
         if (entry == nullptr || entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW) return;
         mentions++;
@@ -101,7 +104,8 @@ void plan(Program& program) {
         use_scanned_columns(program);
         return;
     }
-    Stage* stage = make<Stage>(Stage{.kind = Stage::Kind::Recompute, .rel = nullptr, .outputs = ir::new_columns(types)});
+    Stage* stage =
+        make<Stage>(Stage{.kind = Stage::Kind::Recompute, .rel = nullptr, .outputs = ir::new_columns(types)});
     for (int i = 0; i < names.size(); i++) stage->layout.add_column(names[i], types[i]);
     stage->layout.finish({}, {}, 0);
     program.stages = {stage};
@@ -205,7 +209,8 @@ void bind_stores(const Program& program, const Vec<Oid>& stores) {
 
 const Program& program_of(const catalog::View& view) {
     if (view.program != nullptr && view.program->valid) return *view.program;
-    if (view.program != nullptr) MemoryContextSetParent(std::exchange(view.program, nullptr)->memory, TopTransactionContext);
+    if (view.program != nullptr)
+        MemoryContextSetParent(std::exchange(view.program, nullptr)->memory, TopTransactionContext);
     view.program = analyze_view(view);
     return *view.program;
 }
@@ -239,6 +244,8 @@ void as_owner(const catalog::View& view, const Program& program, Fn<void()> work
     }
 }
 
-bool settings_match(const catalog::View& view, const Program& program) { return !settings_differ(view, program.survey); }
+bool settings_match(const catalog::View& view, const Program& program) {
+    return !settings_differ(view, program.survey);
+}
 
 }  // namespace helios::delta

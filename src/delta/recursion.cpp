@@ -21,7 +21,8 @@ Rel* with_replaced(Rel* rel, const Rel* node, Rel* replacement) {
 
 class Recursion {
 public:
-    Recursion(Run& run, const Stage& stage) : run_(run), stage_(stage), types_(pg::types_of(stage.outputs)), weighted_(types_) {
+    Recursion(Run& run, const Stage& stage)
+        : run_(run), stage_(stage), types_(pg::types_of(stage.outputs)), weighted_(types_) {
         weighted_.push({INT8OID});
     }
 
@@ -62,7 +63,8 @@ private:
     // A change to a row's parent is kept apart from one that gives it another: both are seeds.
     void seeds(ChangeSink sink) {
         for (int i = 0; i < 2; i++) {
-            if (const Change change = run_.change(stage_.rel->inputs[i])) run_.evaluate(*change, stage_.rel->branches[i], sink);
+            if (const Change change = run_.change(stage_.rel->inputs[i]))
+                run_.evaluate(*change, stage_.rel->branches[i], sink);
         }
     }
 
@@ -85,9 +87,11 @@ private:
         for (const KeyedRows::Part& part : candidates.parts()) {
             for (int i = 0; i < 2; i++) {
                 Vec<ir::Key> keys = stage_.rel->keys;
-                for (int column = 0; column < keys.size(); column++) keys[column].expr = stage_.rel->branches[i][column];
+                for (int column = 0; column < keys.size(); column++)
+                    keys[column].expr = stage_.rel->branches[i][column];
                 const auto [rows, quals] = candidates.match(part, keys);
-                run_.evaluate({ir::make_select({rows, stage_.rel->inputs[i]}, quals), one()}, stage_.rel->branches[i], sink);
+                run_.evaluate({ir::make_select({rows, stage_.rel->inputs[i]}, quals), one()}, stage_.rel->branches[i],
+                              sink);
             }
         }
     }

@@ -80,12 +80,17 @@ void Run::release_overlays() const {
     for (const StageState& state : stages_) state.overlay->release();
 }
 
-bool Run::may_write(const aggregate::Grouper& rows) const { return gate_ == nullptr || (*gate_)(rows.hashes(max_locks_per_xact)); }
+bool Run::may_write(const aggregate::Grouper& rows) const {
+    return gate_ == nullptr || (*gate_)(rows.hashes(max_locks_per_xact));
+}
 
-Run::StageState& Run::state_of(const Stage& stage) const { return *std::ranges::find(stages_, &stage, &StageState::stage); }
+Run::StageState& Run::state_of(const Stage& stage) const {
+    return *std::ranges::find(stages_, &stage, &StageState::stage);
+}
 
 const Run::StageState* Run::state_of_store(Oid store) const {
-    const StageState* found = std::ranges::find(stages_, store, [](const StageState& state) { return state.stage->store; });
+    const StageState* found =
+        std::ranges::find(stages_, store, [](const StageState& state) { return state.stage->store; });
     return found == stages_.end() ? nullptr : found;
 }
 
@@ -98,7 +103,8 @@ pg::Statement Run::build(const ir::Result& result) {
         const StageState* state = state_of_store(scan->relid);
         const storage::Overlay* overlay = state ? state->overlay : nullptr;
         // The overlay's own scan of the store is the one that reads tuple identifiers.
-        if (overlay == nullptr || overlay->is_empty() || scan->attnums.contains(SelfItemPointerAttributeNumber)) return nullptr;
+        if (overlay == nullptr || overlay->is_empty() || scan->attnums.contains(SelfItemPointerAttributeNumber))
+            return nullptr;
         return overlay->over(scan);
     });
 }
@@ -111,7 +117,8 @@ Cost Run::cost_of(const ir::Result& result) { return pg::cost_of(build(result));
 void Run::query_all(const ir::Result& result, RowSink sink) {
     const auto work_table = [&](const Rel* scan) -> Rel* {
         const StageState* state = state_of_store(scan->relid);
-        return state && scan == state->stage->work_table ? make<Rel>(Rel{.op = Op::WorkTable, .columns = scan->columns}) : nullptr;
+        return state && scan == state->stage->work_table ? make<Rel>(Rel{.op = Op::WorkTable, .columns = scan->columns})
+                                                         : nullptr;
     };
     pg::run_bulk(ir::build(result, work_table), sink);
 }
@@ -199,7 +206,8 @@ Terms Run::terms(Rel* rel) {
     if (rel->op == Op::Scan) {
         if (const Change changed = change(rel)) result.push(*changed);
     } else if (rel->op == Op::Select && rel->inputs.size() == 1) {
-        for (const Term& term : terms(rel->inputs[0])) result.push({ir::make_select({term.rel}, rel->quals), term.weight});
+        for (const Term& term : terms(rel->inputs[0]))
+            result.push({ir::make_select({term.rel}, rel->quals), term.weight});
     } else if (rel->op == Op::Select) {
         result = join_terms(*this, rel->inputs, rel->quals);
     } else if (rel->op == Op::Exists) {
@@ -209,7 +217,8 @@ Terms Run::terms(Rel* rel) {
     } else {
         for (int i = 0; i < rel->inputs.size(); i++) {
             const Exprs& exprs = rel->op == Op::Union ? rel->branches[i] : rel->exprs;
-            if (const Change term = single_term(rel->inputs[i])) result.push({ir::make_map(term->rel, rel->columns, exprs), term->weight});
+            if (const Change term = single_term(rel->inputs[i]))
+                result.push({ir::make_map(term->rel, rel->columns, exprs), term->weight});
         }
     }
     return result;

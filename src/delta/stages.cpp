@@ -24,7 +24,9 @@ int work_table_uses(const Rel* rel, bool is_linear) {
     return uses;
 }
 
-Expr* partition_hash(const Vec<ir::Key>& keys) { return pg::call(pg::support_function("key_hash"), ir::exprs_of(keys)); }
+Expr* partition_hash(const Vec<ir::Key>& keys) {
+    return pg::call(pg::support_function("key_hash"), ir::exprs_of(keys));
+}
 
 Pipeline* pipeline_of(const ir::Result& input) {
     Pipeline pipeline{input.rel, {}, input.outputs};
@@ -54,7 +56,8 @@ public:
                             !has_subquery(result.outputs);
 
         Rel* rel = groups ? with_lowered_inputs(without_distinct(below)) : lower(result.rel);
-        Stage* top = make<Stage>(Stage{.kind = groups ? Kind::Groups : Kind::Rows, .rel = rel, .outputs = result.outputs});
+        Stage* top =
+            make<Stage>(Stage{.kind = groups ? Kind::Groups : Kind::Rows, .rel = rel, .outputs = result.outputs});
         for (int i = 0; i < names.size(); i++) top->layout.add_column(names[i], types[i]);
         if (groups) {
             plan_groups(*top, having);
@@ -63,7 +66,8 @@ public:
             finish_rows(*top, 0);
         }
         program_.stages.push(top);
-        program_.shape = shape_of(*top, groups ? below->inputs[0] : result.rel, groups ? below : nullptr, result, having);
+        program_.shape =
+            shape_of(*top, groups ? below->inputs[0] : result.rel, groups ? below : nullptr, result, having);
         finish();
     }
 
@@ -104,7 +108,8 @@ private:
 
     static Stage* new_stage(Kind kind, Rel* rel, const Exprs& outputs) {
         Stage* stage = make<Stage>(Stage{.kind = kind, .rel = rel, .outputs = outputs});
-        for (const Expr* output : outputs) stage->layout.add_column(format("c{}", stage->layout.types.size() + 1), pg::type_of(output));
+        for (const Expr* output : outputs)
+            stage->layout.add_column(format("c{}", stage->layout.types.size() + 1), pg::type_of(output));
         return stage;
     }
 
@@ -227,7 +232,8 @@ private:
 
     void inspect_joins(const Rel* rel) {
         for (const Expr* qual : rel->quals) {
-            const bool is_local = ir::any_rel(rel, [&](const Rel* node) { return node->op == Op::Scan && ir::uses_only(qual, node->columns); });
+            const bool is_local = ir::any_rel(
+                rel, [&](const Rel* node) { return node->op == Op::Scan && ir::uses_only(qual, node->columns); });
             if (is_local) continue;
             program_.may_fail_spuriously |= contain_leaked_vars(as_node(qual));
             const OpExpr* test = AS(OpExpr, qual);
@@ -251,7 +257,8 @@ private:
     }
 
     void finish() {
-        if (program_.stages.size() > kMostStages) program_.obstacles.push(format("upkeep would take more than {} stores", kMostStages));
+        if (program_.stages.size() > kMostStages)
+            program_.obstacles.push(format("upkeep would take more than {} stores", kMostStages));
         if (!program_.obstacles.empty()) return;
         Vec<ir::Result> roots;
         for (const Stage* stage : program_.stages) {
@@ -272,8 +279,10 @@ private:
 
     void check_storable(const storage::Layout& layout) {
         for (const pg::Type& type : layout.types) {
-            if (get_typtype(type.oid) == TYPTYPE_PSEUDO || (type_is_collatable(type.oid) && !OidIsValid(type.collation))) {
-                program_.obstacles.push(format("an intermediate value of type {} cannot be stored", format_type_be(type.oid)));
+            if (get_typtype(type.oid) == TYPTYPE_PSEUDO ||
+                (type_is_collatable(type.oid) && !OidIsValid(type.collation))) {
+                program_.obstacles.push(
+                    format("an intermediate value of type {} cannot be stored", format_type_be(type.oid)));
             }
         }
         if (layout.types.size() > MaxHeapAttributeNumber) program_.obstacles.push("upkeep would take too many columns");
@@ -289,14 +298,16 @@ private:
 Exprs over_row(const Exprs& exprs, const Exprs& columns) {
     Exprs fields;
     for (const pg::Type& type : pg::types_of(columns)) {
-        fields.push(as_expr(makeVar(OUTER_VAR, static_cast<AttrNumber>(fields.size() + 1), type.oid, type.typmod, type.collation, 0)));
+        fields.push(as_expr(
+            makeVar(OUTER_VAR, static_cast<AttrNumber>(fields.size() + 1), type.oid, type.typmod, type.collation, 0)));
     }
     const Exprs result = ir::substitute(exprs, columns, fields);
     fix_opfuncids(as_node(to_list(result)));
     return result;
 }
 
-void plan_stages(Program& program, const ir::Result& result, const Vec<const char*>& names, const Vec<pg::Type>& types) {
+void plan_stages(Program& program, const ir::Result& result, const Vec<const char*>& names,
+                 const Vec<pg::Type>& types) {
     program.mergeable = true;
     Planner(program).plan(result, names, types);
 }

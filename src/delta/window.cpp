@@ -9,7 +9,8 @@ pg::Buffer* touched_rows(Run& run, const Stage& stage, const Term& change) {
     ir::Rel* scan = scan_outputs(stage);
     ir::Rel* touched = scan;
     if (!stage.rel->keys.empty()) {
-        touched = ir::make_exists(scan, change.rel, {pg::compare(pg::kInt8Equality, scan->columns.back(), stage.outputs.back())});
+        touched = ir::make_exists(scan, change.rel,
+                                  {pg::compare(pg::kInt8Equality, scan->columns.back(), stage.outputs.back())});
         touched = ir::make_select({touched}, touched->columns);
     }
     pg::Buffer* rows = run.new_buffer(pg::types_of(scan->columns));

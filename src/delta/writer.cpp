@@ -32,7 +32,8 @@ storage::Store& Writer::store() {
         }
         changes_ = state.changes;
         const catalog::Source* source = catalog::find_source({stage_.store, true});
-        if (source != nullptr && state.overlay == nullptr && !filling_) recorder_ = make<capture::Recorder>(*source, store_->relation());
+        if (source != nullptr && state.overlay == nullptr && !filling_)
+            recorder_ = make<capture::Recorder>(*source, store_->relation());
     });
     return *store_;
 }
@@ -49,7 +50,8 @@ Row Writer::key_of(Row row) const {
 }
 
 void Writer::find(Row key, uint64 hash, Fn<bool(Row, ItemPointer)> visit) {
-    store().find(key, hash, [&](Row row, ItemPointer tid) { return !identity_.same(key, key_of(row)) || visit(row, tid); });
+    store().find(key, hash,
+                 [&](Row row, ItemPointer tid) { return !identity_.same(key, key_of(row)) || visit(row, tid); });
 }
 
 void Writer::pass_on(const Row* before, const Row* after) {
@@ -121,7 +123,8 @@ KeyedRows::KeyedRows(Run& run, const Vec<pg::Type>& types, const Vec<int>& key_c
 
 void KeyedRows::add(Row row) {
     const auto is_null = [&](int column) { return row.nulls[column]; };
-    Part* part = std::ranges::find_if(parts_, [&](const Part& known) { return std::ranges::equal(known.nulls, key_columns_, {}, {}, is_null); });
+    Part* part = std::ranges::find_if(
+        parts_, [&](const Part& known) { return std::ranges::equal(known.nulls, key_columns_, {}, {}, is_null); });
     if (part == parts_.end()) {
         in_context(memory_, [&] {
             part = &parts_.push({{}, run_.new_buffer(types_)});
@@ -135,7 +138,8 @@ std::pair<ir::Rel*, Exprs> KeyedRows::match(const Part& part, const Vec<ir::Key>
     ir::Rel* rows = ir::make_buffer(part.rows, ir::new_columns(types_));
     Exprs quals;
     for (int i = 0; i < keys.size(); i++) {
-        quals.push(part.nulls[i] ? pg::null_test(keys[i].expr, IS_NULL) : equal_keys(keys[i], rows->columns[key_columns_[i]]));
+        quals.push(part.nulls[i] ? pg::null_test(keys[i].expr, IS_NULL)
+                                 : equal_keys(keys[i], rows->columns[key_columns_[i]]));
     }
     return {rows, quals};
 }

@@ -21,8 +21,8 @@ Alias* anonymous_alias(int width) {
 }
 
 template <typename Target>
-void describe_columns(const Exprs& columns, Target* target, List* Target::*types, List* Target::*typmods,
-                      List* Target::*collations) {
+void describe_columns(const Exprs& columns, Target* target, List* Target::* types, List* Target::* typmods,
+                      List* Target::* collations) {
     for (const pg::Type& type : pg::types_of(columns)) {
         target->*types = lappend_oid(target->*types, type.oid);
         target->*typmods = lappend_int(target->*typmods, type.typmod);
@@ -237,7 +237,8 @@ private:
 
     Node* emit_map(const Rel* rel) {
         Node* input = emit(rel->inputs[0]);
-        for (int i = 0; i < rel->columns.size(); i++) bindings_.push({rel->columns[i], as_expr(resolve(rel->exprs[i]))});
+        for (int i = 0; i < rel->columns.size(); i++)
+            bindings_.push({rel->columns[i], as_expr(resolve(rel->exprs[i]))});
         return input;
     }
 
@@ -311,7 +312,8 @@ private:
 
     void fill_window(const Rel* rel) {
         select({rel->inputs[0], visible_columns(rel->inputs[0])});
-        for (const Expr* function : rel->exprs) castNode(WindowFunc, add_target(resolve(function), false)->expr)->winref = 1;
+        for (const Expr* function : rel->exprs)
+            castNode(WindowFunc, add_target(resolve(function), false)->expr)->winref = 1;
         WindowClause* window = copy(rel->frame);
         window->winref = 1;
         window->partitionClause = add_keys(rel->keys);
@@ -366,8 +368,7 @@ pg::Statement build(const Result& result, ScanOverride override_scan, QueryEnvir
 }
 
 pg::Statement build(const Result& result, QueryEnvironment* buffers) {
-    return build(
-        result, [](const Rel*) -> Rel* { return nullptr; }, buffers);
+    return build(result, [](const Rel*) -> Rel* { return nullptr; }, buffers);
 }
 
 }  // namespace helios::ir

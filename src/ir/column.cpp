@@ -58,11 +58,13 @@ Exprs columns_in(const Exprs& exprs) {
 }
 
 bool uses_any(const void* expr, const Exprs& columns) {
-    return pg::any_node(expr, [&](Node* node, int) { return is_column(node) && position(columns, as_expr(node)) >= 0; });
+    return pg::any_node(expr,
+                        [&](Node* node, int) { return is_column(node) && position(columns, as_expr(node)) >= 0; });
 }
 
 bool uses_only(const void* expr, const Exprs& columns) {
-    return !pg::any_node(expr, [&](Node* node, int) { return is_column(node) && position(columns, as_expr(node)) < 0; });
+    return !pg::any_node(expr,
+                         [&](Node* node, int) { return is_column(node) && position(columns, as_expr(node)) < 0; });
 }
 
 Expr* substitute(const void* expr, const Exprs& columns, const Exprs& values) {

@@ -133,8 +133,7 @@ struct Bound {
 
 class Binder {
 public:
-    Binder(Rel* left, const Exprs& outer)
-        : outer_(outer), identity_(pg::call(pg::support_function("image"), outer)) {
+    Binder(Rel* left, const Exprs& outer) : outer_(outer), identity_(pg::call(pg::support_function("image"), outer)) {
         Rel* distinct = make_aggregate(left, {key_of(identity_)}, {});
         calls_.rel = distinct;
         for (Expr* column : outer) calls_.outputs.push(column_for(distinct, sample_of(column)));
@@ -214,7 +213,8 @@ private:
 
     static Bound bind_groups(Rel* aggregate, const Bound& input) {
         Exprs domain;
-        for (int i = 0; i < input.domain.size() - 1; i++) domain.push(column_for(aggregate, sample_of(input.domain[i])));
+        for (int i = 0; i < input.domain.size() - 1; i++)
+            domain.push(column_for(aggregate, sample_of(input.domain[i])));
         domain.push(add_group_key(aggregate, key_of(input.domain.back())));
         return {aggregate, domain};
     }

@@ -59,7 +59,8 @@ Rel* make_union(const Exprs& columns, const Vec<Result>& branches) {
 Rel* make_aggregate(Rel* input, const Vec<Key>& keys, const Exprs& aggregates) {
     Exprs columns = new_columns(pg::types_of(exprs_of(keys)));
     columns.append(new_columns(pg::types_of(aggregates)));
-    return make<Rel>(Rel{.op = Op::Aggregate, .inputs = {input}, .columns = columns, .exprs = aggregates, .keys = keys});
+    return make<Rel>(
+        Rel{.op = Op::Aggregate, .inputs = {input}, .columns = columns, .exprs = aggregates, .keys = keys});
 }
 
 Rel* make_limit(Rel* input, const Vec<Key>& keys, const Vec<Key>& order, Expr* count) {

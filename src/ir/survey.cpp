@@ -8,14 +8,17 @@ namespace {
 using Names = std::span<const char* const>;
 
 // Built-in functions that are stable only because they read a setting.
-constexpr std::array kZonedPrefixes = {"timestamptz_", "timestamp_", "date_", "in_range", "generate_series", "overlaps"};
+constexpr std::array kZonedPrefixes = {"timestamptz_", "timestamp_",      "date_",
+                                       "in_range",     "generate_series", "overlaps"};
 constexpr std::array kZoned = {"date", "time", "timetz", "timestamp", "timestamptz", "extract", "make_timestamptz"};
-constexpr std::array kPrintingPrefixes = {"json_agg", "jsonb_agg", "json_build_", "jsonb_build_", "json_object_agg",
-                                     "jsonb_object_agg"};
-constexpr std::array kPrinting = {"concat",  "concat_ws", "format",      "textanycat",    "anytextcat",     "array_to_string",
-                             "to_json", "to_jsonb",  "row_to_json", "array_to_json", "to_char",        "to_number",
-                             "to_date", "to_timestamp", "money",    "numeric",       "quote_literal",  "quote_nullable"};
-constexpr std::array kSearching = {"to_tsvector", "to_tsquery", "plainto_tsquery", "phraseto_tsquery", "websearch_to_tsquery"};
+constexpr std::array kPrintingPrefixes = {"json_agg",     "jsonb_agg",       "json_build_",
+                                          "jsonb_build_", "json_object_agg", "jsonb_object_agg"};
+constexpr std::array kPrinting = {"concat",          "concat_ws",     "format",        "textanycat",   "anytextcat",
+                                  "array_to_string", "to_json",       "to_jsonb",      "row_to_json",  "array_to_json",
+                                  "to_char",         "to_number",     "to_date",       "to_timestamp", "money",
+                                  "numeric",         "quote_literal", "quote_nullable"};
+constexpr std::array kSearching = {"to_tsvector", "to_tsquery", "plainto_tsquery", "phraseto_tsquery",
+                                   "websearch_to_tsquery"};
 
 bool is_among(std::string_view name, Names names, Names prefixes = {}) {
     return std::ranges::find(names, name) != names.end() ||
@@ -64,7 +67,8 @@ void note_function(Survey& found, Oid function) {
     const char* name = get_func_name(function);
     if (volatility != PROVOLATILE_VOLATILE && builtin && note_stable_builtin(found, name)) return;
     if (volatility == PROVOLATILE_IMMUTABLE) return;
-    note_instability(found, format("function {}() is {}", name, volatility == PROVOLATILE_STABLE ? "stable, not immutable" : "volatile"));
+    note_instability(found, format("function {}() is {}", name,
+                                   volatility == PROVOLATILE_STABLE ? "stable, not immutable" : "volatile"));
 }
 
 // Text read as a date can be "today", and the name of a regclass changes with search_path.
@@ -75,14 +79,15 @@ void note_conversion(Survey& found, const CoerceViaIO* conversion) {
     bool is_varlena = false;
     getTypeInputInfo(conversion->resulttype, &function, &parameter);
     if (func_volatile(function) != PROVOLATILE_IMMUTABLE) {
-        note_instability(found, format("the cast from text to {} is not immutable", format_type_be(conversion->resulttype)));
+        note_instability(found,
+                         format("the cast from text to {} is not immutable", format_type_be(conversion->resulttype)));
     }
     getTypeOutputInfo(from, &function, &is_varlena);
     if (function < FirstNormalObjectId && std::string_view(get_func_name(function)).starts_with("reg")) {
         note_instability(found, format("the cast from {} to text is not immutable", format_type_be(from)));
     }
-    if (func_volatile(function) != PROVOLATILE_IMMUTABLE || from == FLOAT4OID || from == FLOAT8OID || from == BYTEAOID ||
-        TypeCategory(from) == TYPCATEGORY_GEOMETRIC) {
+    if (func_volatile(function) != PROVOLATILE_IMMUTABLE || from == FLOAT4OID || from == FLOAT8OID ||
+        from == BYTEAOID || TypeCategory(from) == TYPCATEGORY_GEOMETRIC) {
         note_printing(found);
     }
 }

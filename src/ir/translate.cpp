@@ -19,7 +19,8 @@ Rel* Level::give_up(const char* reason) {
 Result Level::translate() {
     check_stack_depth();
     CHECK_FOR_INTERRUPTS();
-    Result result = query_->setOperations ? translate_set_operation(query_->setOperations, nullptr) : translate_select();
+    Result result =
+        query_->setOperations ? translate_set_operation(query_->setOperations, nullptr) : translate_select();
     Exprs targets = result.outputs;
     expand_sets(result, targets);
     make_distinct(result, targets);
@@ -35,7 +36,8 @@ Result Level::translate() {
 
 Result Level::translate_select() {
     Result result{translate_from(as_node(query_->jointree)), {}};
-    if (query_->hasAggs || query_->groupClause || query_->groupingSets || query_->havingQual) start_grouping(result.rel);
+    if (query_->hasAggs || query_->groupClause || query_->groupingSets || query_->havingQual)
+        start_grouping(result.rel);
     filter(result.rel, query_->havingQual);
     add_windows(result.rel);
     for (const auto* target : each<TargetEntry>(query_->targetList)) {
@@ -74,7 +76,8 @@ Vec<Key> rekeyed(const Vec<Key>& keys, const Exprs& exprs) {
 
 void Level::add_windows(Rel*& input) {
     if (!query_->hasWindowFuncs) return;
-    const WindowFuncLists* lists = find_window_functions(as_node(query_->targetList), list_length(query_->windowClause));
+    const WindowFuncLists* lists =
+        find_window_functions(as_node(query_->targetList), list_length(query_->windowClause));
     for (auto* clause : each<WindowClause>(query_->windowClause)) {
         if (lists->windowFuncs[clause->winref] == NIL) continue;
         Exprs targets;

@@ -41,7 +41,8 @@ Expr* exists(Rel*& input, Rel* subquery, const Exprs& quals) {
 Expr* exists_unknown(Rel*& input, const Result& subquery, Expr* test) {
     const OpExpr* equality = AS(OpExpr, test);
     const Exprs inner = visible_columns(subquery.rel);
-    if (equality == nullptr || get_mergejoin_opfamilies(equality->opno) == NIL || uses_any(linitial(equality->args), inner)) {
+    if (equality == nullptr || get_mergejoin_opfamilies(equality->opno) == NIL ||
+        uses_any(linitial(equality->args), inner)) {
         return exists(input, subquery.rel, {pg::null_test(test, IS_NULL)});
     }
     const std::span<Expr*> operands = each<Expr>(equality->args);
@@ -81,7 +82,8 @@ Exprs only_row(Rel*& input, const Result& subquery) {
 Expr* array_of_rows(Rel*& input, const Result& subquery, Oid array_type) {
     Expr* element = subquery.outputs[0];
     const Oid function = type_is_array(pg::type_of(element).oid) ? F_ARRAY_AGG_ANYARRAY : F_ARRAY_AGG_ANYNONARRAY;
-    Rel* array = make_aggregate(subquery.rel, {}, {in_order(pg::aggregate_call(function, array_type, {element}), subquery.order)});
+    Rel* array = make_aggregate(subquery.rel, {},
+                                {in_order(pg::aggregate_call(function, array_type, {element}), subquery.order)});
     input = join_correlated(Op::Select, input, array, {});
     const Datum empty = PointerGetDatum(construct_empty_array(get_element_type(array_type)));
     const Oid collation = pg::type_of(array->columns[0]).collation;
@@ -99,11 +101,12 @@ bool shows_input_order(const Aggref* aggregate) {
 Expr* in_order(Aggref* aggregate, const Vec<Key>& order) {
     if (aggregate->aggorder != NIL || aggregate->aggdistinct != NIL) return as_expr(aggregate);
     for (const Key& key : order) {
-        TargetEntry* target = makeTargetEntry(key.expr, static_cast<AttrNumber>(list_length(aggregate->args) + 1), nullptr, true);
+        TargetEntry* target =
+            makeTargetEntry(key.expr, static_cast<AttrNumber>(list_length(aggregate->args) + 1), nullptr, true);
         target->ressortgroupref = target->resno;
         aggregate->args = lappend(aggregate->args, target);
-        aggregate->aggorder = lappend(
-            aggregate->aggorder, pg::sort_clause(target->resno, key.equality, key.order, key.nulls_first, key.hashable));
+        aggregate->aggorder = lappend(aggregate->aggorder, pg::sort_clause(target->resno, key.equality, key.order,
+                                                                           key.nulls_first, key.hashable));
     }
     return as_expr(aggregate);
 }
@@ -113,9 +116,11 @@ Expr* Level::translate_expr(const void* expr, Rel*& input, bool is_condition) {
     Node* translated = nullptr;
     if (auto* link = AS(SubLink, expr); link != nullptr && is_condition && !grouped_) {
         translated = as_node(translate_sublink(link, input, true));
-    } else if (const auto* logic = AS(BoolExpr, expr); logic && is_condition && !grouped_ && logic->boolop != NOT_EXPR) {
+    } else if (const auto* logic = AS(BoolExpr, expr);
+               logic && is_condition && !grouped_ && logic->boolop != NOT_EXPR) {
         List* operands = NIL;
-        for (const Expr* operand : each<Expr>(logic->args)) operands = lappend(operands, translate_expr(operand, input, true));
+        for (const Expr* operand : each<Expr>(logic->args))
+            operands = lappend(operands, translate_expr(operand, input, true));
         translated = as_node(makeBoolExpr(logic->boolop, operands, -1));
     } else {
         translated = pg::mutate(expr, [&](Node* node, int) { return translate_node(node, input); });
@@ -170,7 +175,8 @@ Expr* Level::translate_aggregate(const Aggref* aggregate) {
     auto* translated = castNode(Aggref, translate_expr(original, groups_->inputs[0]));
     grouped_ = true;
     translated->aggdirectargs = direct;
-    return column_for(groups_, shows_input_order(translated) ? in_order(translated, input_order_) : as_expr(translated));
+    return column_for(groups_,
+                      shows_input_order(translated) ? in_order(translated, input_order_) : as_expr(translated));
 }
 
 // Replaces the Vars of `tree` that point outside its own `own_levels` queries.

@@ -68,9 +68,8 @@ Rel* Level::translate_outer_join(Op op, Node* preserved, Node* nullable, Node* c
     Exprs quals;
     for (Expr* part : pg::conjuncts(as_expr(condition))) {
         const auto subquery_uses = [&](Node* side) {
-            return pg::any_node(part, [&](Node* node, int depth) {
-                return depth == 0 && IsA(node, SubLink) && uses_side(node, side);
-            });
+            return pg::any_node(
+                part, [&](Node* node, int depth) { return depth == 0 && IsA(node, SubLink) && uses_side(node, side); });
         };
         const bool on_right = subquery_uses(nullable);
         if (on_right && op == Op::FullJoin && subquery_uses(preserved)) {
@@ -172,7 +171,8 @@ Result Level::translate_cte(const RangeTblEntry* entry) {
     Cte& cte = *std::ranges::find_if(
         owner->ctes_, [&](const Cte& candidate) { return strcmp(candidate.definition->ctename, entry->ctename) == 0; });
     if (entry->self_reference) {
-        Rel* work_table = make<Rel>(Rel{.op = Op::WorkTable, .columns = new_columns(pg::types_of(cte.result->outputs))});
+        Rel* work_table =
+            make<Rel>(Rel{.op = Op::WorkTable, .columns = new_columns(pg::types_of(cte.result->outputs))});
         return {work_table, work_table->columns};
     }
     if (cte.definition->cterecursive && !cte.result) {
@@ -189,7 +189,8 @@ Result Level::translate_recursive(Cte& cte) {
     auto* query = castNode(Query, cte.definition->ctequery);
     auto* operation = castNode(SetOperationStmt, query->setOperations);
     Rel* rel = make<Rel>(Op::Recursive);
-    for (const auto* target : each<TargetEntry>(query->targetList)) rel->columns.push(new_column(pg::type_of(target->expr)));
+    for (const auto* target : each<TargetEntry>(query->targetList))
+        rel->columns.push(new_column(pg::type_of(target->expr)));
     cte.result = Result{rel, rel->columns};
 
     Level body(query, this, obstacles_);

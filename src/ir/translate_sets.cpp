@@ -49,7 +49,8 @@ Result intersect_or_except(const SetOperationStmt* operation, const Exprs& colum
     Expr* in_right = column_for(counts, as_expr(pg::count_rows(pg::negation(is_left))));
 
     const bool intersects = operation->op == SETOP_INTERSECT;
-    if (operation->all) return {repeated(counts, pg::call(intersects ? F_INT8SMALLER : F_INT8MI, {in_left, in_right})), outputs};
+    if (operation->all)
+        return {repeated(counts, pg::call(intersects ? F_INT8SMALLER : F_INT8MI, {in_left, in_right})), outputs};
     return {make_select({counts}, {pg::builtin_operator(">", in_left, pg::int8_const(0)),
                                    pg::builtin_operator(intersects ? ">" : "=", in_right, pg::int8_const(0))}),
             outputs};
@@ -120,7 +121,8 @@ Expr* Level::grouping_mask(const GroupingFunc* function) {
             mask = 2 * mask + (list_member_int(members, list_nth_int(function->refs, i)) ? 0 : 1);
         }
         if (mask == 0) continue;
-        result = pg::case_when(pg::builtin_operator("=", set_number_, pg::int4_const(set)), pg::int4_const(mask), result);
+        result =
+            pg::case_when(pg::builtin_operator("=", set_number_, pg::int4_const(set)), pg::int4_const(mask), result);
     }
     return result;
 }

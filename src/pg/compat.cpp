@@ -42,7 +42,8 @@ void replace_by_subquery(RangeTblEntry* entry, Query* subquery) {
     replacement->inFromCl = entry->inFromCl;
     replacement->eref = makeAlias(entry->eref->aliasname, NIL);
     for (const auto* target : each<TargetEntry>(subquery->targetList)) {
-        if (!target->resjunk) replacement->eref->colnames = lappend(replacement->eref->colnames, makeString(target->resname));
+        if (!target->resjunk)
+            replacement->eref->colnames = lappend(replacement->eref->colnames, makeString(target->resname));
     }
     *entry = *replacement;
 }
@@ -231,7 +232,8 @@ bool update_tuple(Relation table, ItemPointer tid, TupleTableSlot* slot, Snapsho
 
 Oid define_index(Oid relid, IndexStmt* statement) {
 #if PG_VERSION_NUM >= 160000
-    return DefineIndex(relid, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, false, true, false, true).objectId;
+    return DefineIndex(relid, statement, InvalidOid, InvalidOid, InvalidOid, -1, false, false, true, false, true)
+        .objectId;
 #else
     return DefineIndex(relid, statement, InvalidOid, InvalidOid, InvalidOid, false, false, true, false, true).objectId;
 #endif

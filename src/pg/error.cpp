@@ -37,7 +37,9 @@ ErrorData* attempt(Fn<void()> work) {
 
 void finally(Fn<void()> work, Fn<void()> cleanup) {
     PG_TRY();
-    { work(); }
+    {
+        work();
+    }
     PG_CATCH();
     {
         cleanup();

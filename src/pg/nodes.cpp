@@ -48,7 +48,8 @@ int starting_depth(const void* tree) { return AS(Query, tree) ? -1 : 0; }
 
 bool any_node(const void* tree, Fn<bool(Node*, int)> test) {
     Search search{test, starting_depth(tree)};
-    if (auto* entry = AS(RangeTblEntry, tree)) return range_table_entry_walker(entry, callback(search_tree), &search, 0);
+    if (auto* entry = AS(RangeTblEntry, tree))
+        return range_table_entry_walker(entry, callback(search_tree), &search, 0);
     return search_tree(as_node(tree), &search);
 }
 

@@ -86,7 +86,8 @@ int add_buffer(Query* query, QueryEnvironment* environment, Buffer* buffer, cons
 QueryEnvironment* copy_environment(const QueryEnvironment* environment) {
     QueryEnvironment* extended = create_queryEnv();
     if (environment == nullptr) return extended;
-    for (auto* relation : each<EphemeralNamedRelationData>(*reinterpret_cast<List* const*>(environment))) register_ENR(extended, relation);
+    for (auto* relation : each<EphemeralNamedRelationData>(*reinterpret_cast<List* const*>(environment)))
+        register_ENR(extended, relation);
     return extended;
 }
 

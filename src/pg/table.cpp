@@ -98,11 +98,13 @@ void as_role(Oid role, int restrictions, Fn<void()> work) {
 }
 
 Vec<Oid> views_that_read(Oid relid) {
-    std::array keys{scan_key(Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId)),
-                    scan_key(Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid))};
+    std::array keys{
+        scan_key(Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId)),
+        scan_key(Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid))};
     Vec<Oid> views;
     Relation dependencies = table_open(DependRelationId, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
+    SysScanDesc scan =
+        systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
     while (HeapTuple tuple = systable_getnext(scan)) {
         const auto* dependency = reinterpret_cast<Form_pg_depend>(GETSTRUCT(tuple));
         if (dependency->classid == RewriteRelationId) views.push_unique(relation_of_rule(dependency->objid));
@@ -125,7 +127,8 @@ Vec<Oid> relations_read_by(Oid view) {
     Relation relation = table_open(view, AccessShareLock);
     each_node(relation->rd_rules->rules[0]->actions, [&](Node* node) {
         const auto* entry = AS(RangeTblEntry, node);
-        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relid != view) relations.push_unique(entry->relid);
+        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relid != view)
+            relations.push_unique(entry->relid);
     });
     table_close(relation, NoLock);
     return relations;

@@ -3,7 +3,8 @@
 namespace helios::refresh {
 namespace {
 
-const char* why_stale(const catalog::View& view, const delta::Program& program, const catalog::State& state, Snapshot snapshot) {
+const char* why_stale(const catalog::View& view, const delta::Program& program, const catalog::State& state,
+                      Snapshot snapshot) {
     if (!state.populated) return "it has not been populated";
     for (const catalog::Invalidation& invalidation : catalog::read_invalidations(view.oid)) {
         if (!state.frontier.covers(invalidation.moment)) return invalidation.reason;
@@ -31,7 +32,8 @@ Freshness freshness_of(const catalog::View& view, const delta::Program& program,
         return freshness;
     }
     freshness.stale_reason = why_stale(view, program, *freshness.state, snapshot);
-    freshness.pending = make<capture::Pending>(view.sources, freshness.state->frontier, view.is_immediate() ? nullptr : snapshot);
+    freshness.pending =
+        make<capture::Pending>(view.sources, freshness.state->frontier, view.is_immediate() ? nullptr : snapshot);
     return freshness;
 }
 

@@ -20,13 +20,15 @@ void lock_groups(Oid view, const std::optional<Vec<uint64>>& hashes) {
 
 // The state matters only after an invalidation, or a refresh in this transaction.
 catalog::Frontier frontier_of(const View& view) {
-    const bool matters = !view.invalidations.empty() || pg::holds_object_lock(pg::LockKind::Refresh, view.oid, ExclusiveLock);
+    const bool matters =
+        !view.invalidations.empty() || pg::holds_object_lock(pg::LockKind::Refresh, view.oid, ExclusiveLock);
     return matters ? catalog::latest_state(view.oid).frontier : catalog::Frontier{};
 }
 
 bool is_stale(const View& view, const delta::Program& program, const catalog::Frontier& frontier) {
     return program.signature != view.signature ||
-           !std::ranges::all_of(view.invalidations, [&](const catalog::Invalidation& event) { return frontier.covers(event.moment); });
+           !std::ranges::all_of(view.invalidations,
+                                [&](const catalog::Invalidation& event) { return frontier.covers(event.moment); });
 }
 
 // A view that cannot be recomputed must not stop the commit. It stays stale, and the worker tries again.
@@ -67,13 +69,15 @@ bool apply_own_changes(const View& view, const delta::Program& program, const ca
 }
 
 void keep_up(Oid oid) {
-    for (const View* view = catalog::find_view(oid); view != nullptr && view->signature != 0; view = catalog::find_view(oid)) {
+    for (const View* view = catalog::find_view(oid); view != nullptr && view->signature != 0;
+         view = catalog::find_view(oid)) {
         const delta::Program& program = delta::program_of(*view);
         const catalog::Frontier frontier = frontier_of(*view);
         const capture::Pending pending(view->sources, frontier, nullptr);
         const bool stale = is_stale(*view, program, frontier);
         if (!stale && pending.changes() == 0) return;
-        if (stale || !program.is_incremental() || view->options.method == catalog::Method::Full) return recompute(*view);
+        if (stale || !program.is_incremental() || view->options.method == catalog::Method::Full)
+            return recompute(*view);
         if (apply_own_changes(*view, program, pending)) return;
     }
 }
@@ -88,7 +92,8 @@ Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
         }
     };
     for (const Oid oid : invalidated) {
-        if (const View* view = catalog::find_view(oid); view != nullptr && view->is_immediate()) views.push_unique(view);
+        if (const View* view = catalog::find_view(oid); view != nullptr && view->is_immediate())
+            views.push_unique(view);
     }
     for (const catalog::SourceId source : capture::changed_sources()) add_readers(source);
     for (int i = 0; i < views.size(); i++) add_readers({views[i]->storage(), true});

@@ -32,13 +32,18 @@ const char* why_recomputing_pays(const View& view, const delta::Program& program
     const catalog::State& state = *freshness.state;
     const int64 changes = freshness.pending->changes();
     if (changes < kLeastMeasuredChanges || state.full_ms < kLeastMeasuredMs) return nullptr;
-    const double each = state.ms_per_change > 0 ? state.ms_per_change : kAssumedRowsPerChange * state.full_ms / std::max(source_rows(program), 1.0);
-    return static_cast<double>(changes) * each > state.full_ms ? "recomputing has been quicker than applying this many changes" : nullptr;
+    const double each = state.ms_per_change > 0
+                            ? state.ms_per_change
+                            : kAssumedRowsPerChange * state.full_ms / std::max(source_rows(program), 1.0);
+    return static_cast<double>(changes) * each > state.full_ms
+               ? "recomputing has been quicker than applying this many changes"
+               : nullptr;
 }
 
 // Why the refresh must or should be a full one, or null.
 const char* why_full(const View& view, const delta::Program& program, const Freshness& freshness, Method method) {
-    if (freshness.stale_reason != nullptr) return program.fully_captured ? freshness.stale_reason : join(program.obstacles, "; ");
+    if (freshness.stale_reason != nullptr)
+        return program.fully_captured ? freshness.stale_reason : join(program.obstacles, "; ");
     if (method == Method::Full) return "a full refresh was asked for";
     if (freshness.pending->changes() == 0) return nullptr;
     if (!program.is_incremental()) return join(program.obstacles, "; ");
@@ -53,7 +58,8 @@ void analyze_store(const delta::Stage& stage) {
     parameters.log_min_duration = -1;
     List* columns = NIL;
     for (int i = 0; i < stage.layout.types.size(); i++) {
-        if (i < stage.outputs.size() || stage.layout.key.contains(i)) columns = lappend(columns, makeString(pstrdup(stage.layout.names[i])));
+        if (i < stage.outputs.size() || stage.layout.key.contains(i))
+            columns = lappend(columns, makeString(pstrdup(stage.layout.names[i])));
     }
     analyze_rel(stage.store, nullptr, &parameters, columns, true, nullptr);
 }
@@ -68,7 +74,8 @@ int64 recompute(const View& view, const delta::Program& program, bool is_new) {
     if (program.is_incremental()) {
         run.fill(finish_store);
     } else {
-        delta::fill_rows(run, program.top(), [&](RowSink sink) { pg::run_bulk({pg::expand_view(view.definition)}, sink); });
+        delta::fill_rows(run, program.top(),
+                         [&](RowSink sink) { pg::run_bulk({pg::expand_view(view.definition)}, sink); });
         run.advance();
         finish_store(program.top());
     }
@@ -87,7 +94,8 @@ void trim_invalidations(const View& view, const catalog::Frontier& before) {
     if (recent > 0 && recent < all.size()) catalog::trim_invalidations(view, is_recent);
 }
 
-void record(const View& view, catalog::State state, const Outcome& outcome, const char* trigger, TimestampTz started_at) {
+void record(const View& view, catalog::State state, const Outcome& outcome, const char* trigger,
+            TimestampTz started_at) {
     state.populated = true;
     state.refreshed_at = started_at;
     state.refresh_count++;
@@ -101,7 +109,9 @@ void record(const View& view, catalog::State state, const Outcome& outcome, cons
         state.ms_per_change = outcome.duration_ms / static_cast<double>(outcome.changes);
     }
     catalog::write_state(view.oid, state);
-    catalog::add_history(view.oid, state, {started_at, outcome.duration_ms, trigger, outcome.method, outcome.reason, outcome.changes, nullptr});
+    catalog::add_history(
+        view.oid, state,
+        {started_at, outcome.duration_ms, trigger, outcome.method, outcome.reason, outcome.changes, nullptr});
     for (const catalog::SourceUse& source : view.sources) capture::prune_log(source.id);
 }
 
@@ -118,8 +128,10 @@ Prepared prepare(Oid oid) {
         const View& view = catalog::get_view(oid);
         const delta::Program& program = delta::program_of(view);
         if (capture::is_mid_write(program.tables)) {
-            pg::fail(ERRCODE_OBJECT_IN_USE, format("cannot refresh view {} while a statement is writing to its tables", pg::relation_name(oid)),
-                     "Refresh it after that statement has ended.");
+            pg::fail(
+                ERRCODE_OBJECT_IN_USE,
+                format("cannot refresh view {} while a statement is writing to its tables", pg::relation_name(oid)),
+                "Refresh it after that statement has ended.");
         }
         if (program.signature != view.signature) {
             install(view);
@@ -143,7 +155,8 @@ void push_snapshot(bool must_be_latest) {
 void require_latest_state(const View& view, const catalog::State& seen, const catalog::State& latest) {
     if (memcmp(&seen.tid, &latest.tid, sizeof(seen.tid)) == 0) return;
     pg::fail(ERRCODE_T_R_SERIALIZATION_FAILURE,
-             format("could not refresh view {} because of a concurrent refresh", pg::relation_name(view.oid)), "Retry the transaction.");
+             format("could not refresh view {} because of a concurrent refresh", pg::relation_name(view.oid)),
+             "Retry the transaction.");
 }
 
 Outcome run_prepared(const Prepared& prepared, Method method, const char* trigger, TimestampTz started_at) {
@@ -155,7 +168,8 @@ Outcome run_prepared(const Prepared& prepared, Method method, const char* trigge
     catalog::State state = freshness.state.value_or(catalog::State{});
     if (IsolationUsesXactSnapshot()) require_latest_state(view, state, catalog::latest_state(view.oid));
 
-    Outcome outcome{"none", why_full(view, program, freshness, method), freshness.pending ? freshness.pending->changes() : 0, 0, 0};
+    Outcome outcome{"none", why_full(view, program, freshness, method),
+                    freshness.pending ? freshness.pending->changes() : 0, 0, 0};
     if (outcome.reason == nullptr && outcome.changes == 0 && state.failures_in_a_row == 0) {
         return {"none", "no changes are pending", 0, 0, milliseconds_since(started_at)};
     }
@@ -255,7 +269,8 @@ bool would_recompute(const View& view) {
     bool recomputes = false;
     pg::with_latest_snapshot([&] {
         const Freshness freshness = freshness_of(view, program, GetActiveSnapshot());
-        const bool is_small = program.is_incremental() && freshness.state && freshness.state->full_ms < kLeastMeasuredMs;
+        const bool is_small =
+            program.is_incremental() && freshness.state && freshness.state->full_ms < kLeastMeasuredMs;
         recomputes = !is_small && why_full(view, program, freshness, view.options.method) != nullptr;
     });
     return recomputes;
@@ -270,7 +285,8 @@ void record_failure(Oid view, const char* trigger, TimestampTz started_at, const
         state.failed_at = GetCurrentTimestamp();
         state.last_error = error;
         catalog::write_state(view, state);
-        catalog::add_history(view, state, {started_at, milliseconds_since(started_at), trigger, nullptr, nullptr, 0, error});
+        catalog::add_history(view, state,
+                             {started_at, milliseconds_since(started_at), trigger, nullptr, nullptr, 0, error});
     });
 }
 
@@ -284,7 +300,9 @@ void cap_backlog(Oid oid) {
         const Freshness freshness = freshness_of(*view, *program, GetActiveSnapshot());
         const int64 changes = freshness.pending ? freshness.pending->changes() : 0;
         if (changes < kLeastDroppedChanges) return;
-        if (freshness.stale_reason == nullptr && program->is_incremental() && static_cast<double>(changes) < source_rows(*program)) return;
+        if (freshness.stale_reason == nullptr && program->is_incremental() &&
+            static_cast<double>(changes) < source_rows(*program))
+            return;
         catalog::trim_invalidations(*view, [](catalog::Moment) { return false; });
         catalog::invalidate(*view, "its backlog outgrew its tables and was dropped");
         for (const catalog::SourceUse& source : view->sources) capture::prune_log(source.id, {oid});

@@ -11,7 +11,8 @@ namespace {
 void require_trigger_privilege(const catalog::SourceUse& source, Oid owner) {
     const Oid table = source.id.relid;
     if (catalog::owner_of(table) != nullptr || pg_class_aclcheck(table, owner, ACL_TRIGGER) == ACLCHECK_OK) return;
-    pg::fail(ERRCODE_INSUFFICIENT_PRIVILEGE, format("permission denied to capture changes to table {}", pg::relation_name(table)),
+    pg::fail(ERRCODE_INSUFFICIENT_PRIVILEGE,
+             format("permission denied to capture changes to table {}", pg::relation_name(table)),
              "The view's owner needs the TRIGGER privilege on each table that it reads.");
 }
 
@@ -48,7 +49,8 @@ Vec<Oid> provide_stores(const delta::Program& program, Oid definition, const Vec
     for (const delta::Stage* stage : program.stages) {
         const bool is_top = stage == &program.top();
         const Oid* fitting = std::ranges::find_if(existing, [&](Oid store) {
-            return (store == existing.back()) == is_top && !stores.contains(store) && storage::has_layout(store, stage->layout);
+            return (store == existing.back()) == is_top && !stores.contains(store) &&
+                   storage::has_layout(store, stage->layout);
         });
         if (fitting != existing.end()) {
             stores.push(*fitting);
@@ -56,7 +58,8 @@ Vec<Oid> provide_stores(const delta::Program& program, Oid definition, const Vec
         }
         std::string_view stem = get_rel_name(definition);
         stem = stem.substr(0, stem.rfind('_'));
-        const char* name = ChooseRelationName(format("{}", stem), nullptr, is_top ? "rows" : "step", get_rel_namespace(definition), false);
+        const char* name = ChooseRelationName(format("{}", stem), nullptr, is_top ? "rows" : "step",
+                                              get_rel_namespace(definition), false);
         stores.push(storage::create_store(name, stage->layout, definition, pg::relation_owner(definition)));
     }
     return stores;

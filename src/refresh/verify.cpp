@@ -16,7 +16,8 @@ Row with_rounded_floats(Row row, const Vec<pg::Type>& types, Row into) {
         into.set(i, row, i);
         if (row.nulls[i]) continue;
         if (types[i].oid == FLOAT8OID) into.set(i, Float8GetDatum(rounded(DatumGetFloat8(row.values[i]), 9)));
-        if (types[i].oid == FLOAT4OID) into.set(i, Float4GetDatum(static_cast<float>(rounded(DatumGetFloat4(row.values[i]), 3))));
+        if (types[i].oid == FLOAT4OID)
+            into.set(i, Float4GetDatum(static_cast<float>(rounded(DatumGetFloat4(row.values[i]), 3))));
     }
     return into;
 }
@@ -42,10 +43,12 @@ int64 verify(Oid oid) {
     const Row rounded = Row::allocate(types.size());
     const auto both = [&](ChangeSink sink) {
         each_merged_row(view, program, [&](Row row) { sink(with_rounded_floats(row, types, rounded), 1); });
-        pg::run_bulk({pg::expand_view(view.definition)}, [&](Row row) { sink(with_rounded_floats(row, types, rounded), -1); });
+        pg::run_bulk({pg::expand_view(view.definition)},
+                     [&](Row row) { sink(with_rounded_floats(row, types, rounded), -1); });
     };
     int64 difference = 0;
-    delta::as_owner(view, [&] { aggregate::consolidate(types, both, [&](Row, int64 weight) { difference += std::abs(weight); }); });
+    delta::as_owner(
+        view, [&] { aggregate::consolidate(types, both, [&](Row, int64 weight) { difference += std::abs(weight); }); });
     return difference;
 }
 

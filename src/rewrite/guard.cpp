@@ -25,7 +25,8 @@ std::array<uint32, 256> invalidations;
 
 uint32 invalidations_of(const PlannedStmt* plan) {
     uint32 sum = 0;
-    for (int i = 0; i < list_length(plan->relationOids); i++) sum += invalidations[list_nth_oid(plan->relationOids, i) % invalidations.size()];
+    for (int i = 0; i < list_length(plan->relationOids); i++)
+        sum += invalidations[list_nth_oid(plan->relationOids, i) % invalidations.size()];
     return sum;
 }
 
@@ -72,7 +73,8 @@ Vec<Oid> from_oid_list(const List* list) {
 }
 
 bool may_execute_all(const delta::Program& program) {
-    return std::ranges::all_of(program.survey.functions, [](Oid function) { return pg::may_execute(function, GetUserId()); });
+    return std::ranges::all_of(program.survey.functions,
+                               [](Oid function) { return pg::may_execute(function, GetUserId()); });
 }
 
 // Rows that one role stored answer another only if the first could have changed the tables anyway.
@@ -98,7 +100,10 @@ bool try_lock(Oid relid) { return ConditionalLockRelationOid(relid, AccessShareL
 class Execution {
 public:
     Execution(QueryDesc* request, PlannedStmt* guarded, Report& report)
-        : request_(request), original_(without_guard(guarded)), guard_(Guard::unpack(guard_data(guarded))), report_(report) {}
+        : request_(request),
+          original_(without_guard(guarded)),
+          guard_(Guard::unpack(guard_data(guarded))),
+          report_(report) {}
 
     PlannedStmt* pick(bool only_explains) {
         if (request_->instrument_options != 0 || only_explains) {
@@ -125,7 +130,8 @@ public:
 private:
     void name_in_report(Oid view) const {
         const char* name = pg::relation_name(view);
-        if (std::ranges::none_of(report_.views, [&](const char* known) { return strcmp(known, name) == 0; })) report_.views.push(name);
+        if (std::ranges::none_of(report_.views, [&](const char* known) { return strcmp(known, name) == 0; }))
+            report_.views.push(name);
     }
 
     PlannedStmt* chosen_plan() {
@@ -153,7 +159,8 @@ private:
         bool holds = false;
         const ErrorData* error = pg::attempt([&] {
             bool is_null = false;
-            const Datum value = ExecEvalExpr(ExecInitExprWithParams(expression_planner(guard_.precondition), request_->params), context, &is_null);
+            const Datum value = ExecEvalExpr(
+                ExecInitExprWithParams(expression_planner(guard_.precondition), request_->params), context, &is_null);
             holds = !is_null && DatumGetBool(value);
         });
         FreeExprContext(context, error == nullptr);
@@ -170,7 +177,8 @@ private:
         for (const Oid oid : from_oid_list(guard_.rewritten)) {
             const View* view = catalog::find_view(oid);
             const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
-            if (program == nullptr || program->signature != view->signature || !reads(view->storage())) return "a view has changed";
+            if (program == nullptr || program->signature != view->signature || !reads(view->storage()))
+                return "a view has changed";
             const char* reason = why_untrusted(*view, *program);
             if (reason == nullptr && !only_explains) reason = why_not_answer(*view, *program);
             if (reason != nullptr) return reason;
@@ -190,9 +198,11 @@ private:
         if (!freshness.state || !freshness.state->populated) return freshness.stale_reason;
         if (freshness.staleness() <= view.options.max_staleness) return nullptr;
         if (freshness.stale_reason != nullptr) return freshness.stale_reason;
-        const Cost cost = static_cast<double>(freshness.pending->changes()) * (program.is_simple() ? kCostPerSimpleChange : kCostPerJoinedChange);
+        const Cost cost = static_cast<double>(freshness.pending->changes()) *
+                          (program.is_simple() ? kCostPerSimpleChange : kCostPerJoinedChange);
         if (cost > guard_.cost_saved && !is_forced()) return "too many changes are pending";
-        if (!std::ranges::all_of(program.tables, try_lock) || !std::ranges::all_of(view.stores, try_lock)) return "a table is locked";
+        if (!std::ranges::all_of(program.tables, try_lock) || !std::ranges::all_of(view.stores, try_lock))
+            return "a table is locked";
         return why_not_merge(view, program, freshness);
     }
 
@@ -211,7 +221,8 @@ private:
         const refresh::Freshness freshness = refresh::freshness_of(view, program, request_->snapshot);
         if (freshness.stale_reason != nullptr || freshness.is_fresh()) return freshness.stale_reason;
         const int64 changes = freshness.pending->changes();
-        if (changes > kAlwaysMergedChanges && static_cast<double>(changes) > kMostMergedShare * refresh::source_rows(program)) {
+        if (changes > kAlwaysMergedChanges &&
+            static_cast<double>(changes) > kMostMergedShare * refresh::source_rows(program)) {
             return "too many changes are pending";
         }
         return why_not_merge(view, program, freshness);
@@ -238,7 +249,8 @@ private:
         }
         pg::Buffer* rows = report_.buffers.push(make<pg::Buffer>(pg::types_of(program.top().outputs)));
         PushActiveSnapshot(request_->snapshot);
-        delta::as_owner(view, [&] { pg::run_bulk({pg::expand_view(view.definition)}, [&](Row row) { rows->add(row); }); });
+        delta::as_owner(view,
+                        [&] { pg::run_bulk({pg::expand_view(view.definition)}, [&](Row row) { rows->add(row); }); });
         PopActiveSnapshot();
         ir::Rel* buffer = ir::make_buffer(rows, ir::new_columns(rows->types()));
         return ir::build({buffer, buffer->columns}, statement().buffers).query;
@@ -270,7 +282,8 @@ ExecutorStart_hook_type next_executor_start = nullptr;
 void executor_start(QueryDesc* request, int flags) {
     if (guard_data(request->plannedstmt) == NIL) return next_executor_start(request, flags);
     MemoryContext memory = new_context("helios guard");
-    request->plannedstmt = in_context(memory, [&] { return pg::barrier([&] { return pick_plan(request, (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0); }); });
+    request->plannedstmt = in_context(
+        memory, [&] { return pg::barrier([&] { return pick_plan(request, (flags & EXEC_FLAG_EXPLAIN_ONLY) != 0); }); });
     next_executor_start(request, flags);
     MemoryContextSetParent(memory, request->estate->es_query_cxt);
 }
@@ -283,8 +296,8 @@ PlannedStmt* guard_real_time(PlannedStmt* plan, Query* query, const Vec<Oid>& vi
 
 PlannedStmt* guard_rewrite(PlannedStmt* original, const Rewrite& rewrite, const Vec<Oid>& views, int cursor_options) {
     const PlannedStmt* plan = rewrite.plan;
-    const Guard guard{rewrite.query, rewrite.plan, rewrite.precondition, to_oid_list(rewrite.views), to_oid_list(views),
-                      cursor_options, invalidations_of(plan), rewrite.cost_saved};
+    const Guard guard{rewrite.query,      rewrite.plan,   rewrite.precondition,   to_oid_list(rewrite.views),
+                      to_oid_list(views), cursor_options, invalidations_of(plan), rewrite.cost_saved};
     PlannedStmt* guarded = with_guard(original, guard.pack());
     guarded->planTree->startup_cost = plan->planTree->startup_cost;
     guarded->planTree->total_cost = plan->planTree->total_cost;
@@ -301,7 +314,8 @@ void install_guard() {
     ExecutorStart_hook = executor_start;
     CacheRegisterRelcacheCallback(
         [](Datum, Oid relid) {
-            for (size_t i = 0; i < invalidations.size(); i++) invalidations[i] += !OidIsValid(relid) || relid % invalidations.size() == i ? 1 : 0;
+            for (size_t i = 0; i < invalidations.size(); i++)
+                invalidations[i] += !OidIsValid(relid) || relid % invalidations.size() == i ? 1 : 0;
         },
         0);
 }

@@ -72,7 +72,8 @@ PlannedStmt* with_guard(const PlannedStmt* statement, List* data) {
 }
 
 PlannedStmt* with_report(const PlannedStmt* statement, const Report* report) {
-    return with_guard(statement, lappend(NIL, makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum), PointerGetDatum(report), false, true)));
+    return with_guard(statement, lappend(NIL, makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
+                                                        PointerGetDatum(report), false, true)));
 }
 
 List* guard_data(const PlannedStmt* statement) {

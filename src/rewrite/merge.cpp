@@ -11,7 +11,8 @@ const storage::Overlay* pending_overlay(const catalog::View& view, const delta::
     bool consistent = false;
     pg::attempt([&] {
         PushActiveSnapshot(snapshot);
-        with_scratch_memory([&] { delta::as_owner(view, program, [&] { consistent = run.apply(*freshness.pending); }); });
+        with_scratch_memory(
+            [&] { delta::as_owner(view, program, [&] { consistent = run.apply(*freshness.pending); }); });
         PopActiveSnapshot();
     });
     for (const delta::Stage* stage : program.stages) {

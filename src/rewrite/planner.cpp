@@ -36,7 +36,8 @@ void require_populated(const catalog::View& view) {
     const bool populated = RelationIsPopulated(storage);
     table_close(storage, NoLock);
     if (populated) return;
-    pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, format("view {} has not been populated", pg::relation_name(view.oid)),
+    pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+             format("view {} has not been populated", pg::relation_name(view.oid)),
              "Fill it with helios.refresh_view().");
 }
 
@@ -70,15 +71,18 @@ bool may_be_updatable_cursor(const Query* query, int cursor_options) {
 }
 
 bool may_rewrite(Query* query, int cursor_options) {
-    const bool reads = query->commandType == CMD_SELECT || (query->commandType == CMD_INSERT && query->onConflict == nullptr);
-    return reads && is_enabled() && !InSecurityRestrictedOperation() && !InNoForceRLSOperation() && !IsInParallelMode() &&
-           !may_be_updatable_cursor(query, cursor_options) && is_worth_matching(query);
+    const bool reads =
+        query->commandType == CMD_SELECT || (query->commandType == CMD_INSERT && query->onConflict == nullptr);
+    return reads && is_enabled() && !InSecurityRestrictedOperation() && !InNoForceRLSOperation() &&
+           !IsInParallelMode() && !may_be_updatable_cursor(query, cursor_options) && is_worth_matching(query);
 }
 
-PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamListInfo parameters, const Vec<Oid>& named, bool rewrites) {
+PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamListInfo parameters, const Vec<Oid>& named,
+                          bool rewrites) {
     PlannedStmt* plan = next_planner(copy(query), text, options, parameters);
     // A cursor that could scroll unasked must still, whichever plan runs.
-    const bool scrolls = (options & CURSOR_OPT_FAST_PLAN) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0 && ExecSupportsBackwardScan(plan->planTree);
+    const bool scrolls = (options & CURSOR_OPT_FAST_PLAN) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0 &&
+                         ExecSupportsBackwardScan(plan->planTree);
     if (scrolls) options |= CURSOR_OPT_SCROLL;
     if (!named.empty()) plan = guard_real_time(plan, rewrites ? copy(query) : query, named, options);
     if (!rewrites || !pg::may_run(plan, false)) return plan;
@@ -120,13 +124,17 @@ Vec<RangeTblEntry*> real_time_entries(Query* query) {
         auto* entry = AS(RangeTblEntry, node);
         const catalog::View* view = entry ? catalog::find_view(pg::expanded_view(entry)) : nullptr;
         if (view == nullptr || !view->options.real_time) return;
-        const auto is_storage = [&](const RangeTblEntry* inner) { return inner->rtekind == RTE_RELATION && inner->relid == view->storage(); };
+        const auto is_storage = [&](const RangeTblEntry* inner) {
+            return inner->rtekind == RTE_RELATION && inner->relid == view->storage();
+        };
         if (std::ranges::any_of(each<RangeTblEntry>(entry->subquery->rtable), is_storage)) entries.push(entry);
     });
     return entries;
 }
 
-PlannedStmt* plan_plainly(Query* query, int cursor_options) { return next_planner(query, "helios_mv merge", cursor_options, nullptr); }
+PlannedStmt* plan_plainly(Query* query, int cursor_options) {
+    return next_planner(query, "helios_mv merge", cursor_options, nullptr);
+}
 
 void install_planner_hook() {
     next_planner = planner_hook ? planner_hook : standard_planner;

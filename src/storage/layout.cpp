@@ -48,7 +48,8 @@ void Layout::finish(const Vec<int>& key_columns, const Vec<Oid>& key_equalities,
 
 void Layout::add_lookup_index(int column) {
     if (!prefix.empty() && key[prefix[0]] == column) return;
-    if (std::ranges::any_of(other_indexes, [&](const Index& index) { return index.columns[0].column == column; })) return;
+    if (std::ranges::any_of(other_indexes, [&](const Index& index) { return index.columns[0].column == column; }))
+        return;
     const pg::Type type = types[column];
     if (indexed_size(type) != kUnbounded) {
         other_indexes.push({{{column}}, false});
@@ -63,7 +64,8 @@ void Layout::add_order_index(const Vec<IndexColumn>& columns) {
     Index index;
     int room = kMostIndexBytes;
     for (const IndexColumn& column : columns) {
-        room -= types[column.column].oid == NUMERICOID ? kMostIndexBytes / kMostOrderColumns : indexed_size(types[column.column]);
+        room -= types[column.column].oid == NUMERICOID ? kMostIndexBytes / kMostOrderColumns
+                                                       : indexed_size(types[column.column]);
         if (room < 0 || index.columns.size() == kMostOrderColumns) break;
         index.columns.push(column);
     }

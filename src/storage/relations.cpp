@@ -12,7 +12,8 @@ RangeVar* internal_name(const char* name) { return makeRangeVar(pstrdup(pg::kSto
 
 Query* with_names(Query* query, const Vec<const char*>& names) {
     Query* named = copy(query);
-    for (int i = 0; i < names.size(); i++) list_nth_node(TargetEntry, named->targetList, i)->resname = pstrdup(names[i]);
+    for (int i = 0; i < names.size(); i++)
+        list_nth_node(TargetEntry, named->targetList, i)->resname = pstrdup(names[i]);
     return named;
 }
 
@@ -28,7 +29,8 @@ Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner) {
                      format("could not determine which collation to use for view column \"{}\"", target->resname),
                      "Use the COLLATE clause to set the collation explicitly.");
         }
-        statement->tableElts = lappend(statement->tableElts, makeColumnDef(target->resname, type.oid, type.typmod, type.collation));
+        statement->tableElts =
+            lappend(statement->tableElts, makeColumnDef(target->resname, type.oid, type.typmod, type.collation));
     }
     const Oid relid = DefineRelation(statement, kind, owner, nullptr, nullptr).objectId;
     CommandCounterIncrement();
@@ -48,14 +50,15 @@ Oid define_internal(const char* name, Query* query, char kind, Oid owner) {
 Query* placeholder_query(const Layout& layout, Oid definition) {
     ParseState* parser = make_parsestate(nullptr);
     Relation view = table_open(definition, AccessShareLock);
-    addNSItemToQuery(parser, addRangeTableEntryForRelation(parser, view, AccessShareLock, nullptr, true, true), true, true, true);
+    addNSItemToQuery(parser, addRangeTableEntryForRelation(parser, view, AccessShareLock, nullptr, true, true), true,
+                     true, true);
     table_close(view, NoLock);
     Query* query = pg::query_from(parser);
     query->jointree->quals = as_node(pg::bool_const(false));
     for (int i = 0; i < layout.types.size(); i++) {
         const auto number = static_cast<AttrNumber>(i + 1);
-        query->targetList =
-            lappend(query->targetList, makeTargetEntry(pg::null_const(layout.types[i]), number, pstrdup(layout.names[i]), false));
+        query->targetList = lappend(query->targetList, makeTargetEntry(pg::null_const(layout.types[i]), number,
+                                                                       pstrdup(layout.names[i]), false));
     }
     return query;
 }
@@ -65,7 +68,8 @@ bool is_index_on(Oid index, const Index& wanted) {
     bool same = relation->rd_index->indnatts == wanted.columns.size() && relation->rd_index->indisvalid &&
                 relation->rd_rel->relam == (wanted.hashed ? HASH_AM_OID : BTREE_AM_OID) &&
                 RelationGetIndexPredicate(relation) == NIL;
-    for (int i = 0; same && i < wanted.columns.size(); i++) same = relation->rd_index->indkey.values[i] == wanted.columns[i].column + 1;
+    for (int i = 0; same && i < wanted.columns.size(); i++)
+        same = relation->rd_index->indkey.values[i] == wanted.columns[i].column + 1;
     index_close(relation, NoLock);
     return same;
 }
@@ -88,14 +92,16 @@ Index key_index(const Layout& layout) {
 void create_index(Oid store, const Layout& layout, const Index& index) {
     IndexStmt* statement = makeNode(IndexStmt);
     statement->relation = internal_name(get_rel_name(store));
-    statement->idxname = ChooseRelationName(get_rel_name(store), nullptr, kIndexMarker, get_rel_namespace(store), false);
+    statement->idxname =
+        ChooseRelationName(get_rel_name(store), nullptr, kIndexMarker, get_rel_namespace(store), false);
     statement->accessMethod = pstrdup(index.hashed ? "hash" : "btree");
     statement->transformed = true;
     for (const IndexColumn& column : index.columns) {
         IndexElem* element = makeNode(IndexElem);
         element->name = pstrdup(layout.names[column.column]);
         if (column.descending) element->ordering = SORTBY_DESC;
-        if (column.nulls_first != column.descending) element->nulls_ordering = column.nulls_first ? SORTBY_NULLS_FIRST : SORTBY_NULLS_LAST;
+        if (column.nulls_first != column.descending)
+            element->nulls_ordering = column.nulls_first ? SORTBY_NULLS_FIRST : SORTBY_NULLS_LAST;
         statement->indexParams = lappend(statement->indexParams, element);
     }
     pg::define_index(store, statement);

@@ -13,7 +13,8 @@ constexpr size_t kLoadBatchBytes = 65536;
 }  // namespace
 
 Overlay* Overlay::make(const Layout& layout) {
-    return helios::make<Overlay>(helios::make<pg::Buffer>(Vec<pg::Type>{{TIDOID}}), helios::make<pg::Buffer>(layout.types));
+    return helios::make<Overlay>(helios::make<pg::Buffer>(Vec<pg::Type>{{TIDOID}}),
+                                 helios::make<pg::Buffer>(layout.types));
 }
 
 // The test for removed rows comes after the Union, and the added rows are fenced by a Limit. In this form
@@ -24,7 +25,8 @@ ir::Rel* Overlay::over(const ir::Rel* scan) const {
     fresh.rel->offset = pg::int8_const(0);
     for (const AttrNumber attnum : scan->attnums) fresh.outputs.push(whole_row[attnum - 1]);
 
-    ir::Result stored{ir::make_scan(scan->relid, false, ir::new_columns(pg::types_of(scan->columns)), scan->attnums), {}};
+    ir::Result stored{ir::make_scan(scan->relid, false, ir::new_columns(pg::types_of(scan->columns)), scan->attnums),
+                      {}};
     stored.rel->columns.push(ir::new_column({TIDOID}));
     stored.rel->attnums.push(SelfItemPointerAttributeNumber);
     stored.outputs = stored.rel->columns;
@@ -47,7 +49,8 @@ void Overlay::merge_into(const pg::Statement& statement, Oid store) const {
     });
     ir::Rel* scan = ir::make_scan(store, false, ir::new_columns(added->types()), {});
     for (int i = 1; i <= scan->columns.size(); i++) scan->attnums.push(static_cast<AttrNumber>(i));
-    for (RangeTblEntry* entry : entries) pg::replace_by_subquery(entry, ir::build({over(scan), scan->columns}, statement.buffers).query);
+    for (RangeTblEntry* entry : entries)
+        pg::replace_by_subquery(entry, ir::build({over(scan), scan->columns}, statement.buffers).query);
 }
 
 Store::Store(Oid relid, const Layout& layout, Overlay* overlay)
@@ -66,8 +69,8 @@ void Store::begin_scan() {
     for (int i = 0; i <= layout_.prefix.size(); i++) {
         const Oid type = index_->rd_opcintype[i];
         const Oid equality = get_opfamily_member(index_->rd_opfamily[i], type, type, BTEqualStrategyNumber);
-        keys_.push(pg::scan_key(static_cast<AttrNumber>(i + 1), BTEqualStrategyNumber, get_opcode(equality), 0)).sk_collation =
-            index_->rd_indcollation[i];
+        keys_.push(pg::scan_key(static_cast<AttrNumber>(i + 1), BTEqualStrategyNumber, get_opcode(equality), 0))
+            .sk_collation = index_->rd_indcollation[i];
     }
     scan_ = pg::begin_index_scan(relation_, index_, GetActiveSnapshot(), keys_.size());
     found_ = table_slot_create(relation_, nullptr);
@@ -90,7 +93,8 @@ void Store::find(Row key, uint64 hash, Fn<bool(Row, ItemPointer)> visit) {
 
 TupleTableSlot* Store::filled(TupleTableSlot*& slot, Row row) const {
     if (slot == nullptr) {
-        slot = in_context(memory_, [&] { return MakeSingleTupleTableSlot(RelationGetDescr(relation_), &TTSOpsHeapTuple); });
+        slot = in_context(memory_,
+                          [&] { return MakeSingleTupleTableSlot(RelationGetDescr(relation_), &TTSOpsHeapTuple); });
     }
     ExecClearTuple(slot);
     std::copy_n(row.values, layout_.types.size(), slot->tts_values);
@@ -108,7 +112,8 @@ void Store::add_index_entries(TupleTableSlot* slot, bool is_update) {
             ExecOpenIndices(indexes_, false);
         });
     }
-    in_context(GetPerTupleMemoryContext(executor_), [&] { pg::insert_index_entries(indexes_, slot, executor_, is_update); });
+    in_context(GetPerTupleMemoryContext(executor_),
+               [&] { pg::insert_index_entries(indexes_, slot, executor_, is_update); });
     ResetPerTupleExprContext(executor_);
 }
 
@@ -163,7 +168,8 @@ void Store::begin_load() {
 }
 
 void Store::flush_load() {
-    with_scratch_memory([&] { table_multi_insert(relation_, loaded_.begin(), loaded_count_, GetCurrentCommandId(false), 0, load_); });
+    with_scratch_memory(
+        [&] { table_multi_insert(relation_, loaded_.begin(), loaded_count_, GetCurrentCommandId(false), 0, load_); });
     for (int i = 0; i < loaded_count_; i++) add_index_entries(loaded_[i], false);
     loaded_count_ = 0;
     loaded_bytes_ = 0;

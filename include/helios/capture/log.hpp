@@ -24,7 +24,8 @@ public:
     std::optional<uint64> fingerprint() const;
 
     // The rows as captured: one that came and went is there twice.
-    void read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types, ChangeSink sink) const;
+    void read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
+              ChangeSink sink) const;
 
 private:
     bool is_pending(const OwnBatch& batch) const;

@@ -39,12 +39,12 @@ struct Invalidation {
 };
 
 struct View {
-    Oid oid;               // the ordinary view that users name
-    Oid definition;        // a hidden ordinary view of the user's query
-    Vec<Oid> stores;       // one for each stage; the last holds the view's rows
+    Oid oid;                 // the ordinary view that users name
+    Oid definition;          // a hidden ordinary view of the user's query
+    Vec<Oid> stores;         // one for each stage; the last holds the view's rows
     Vec<SourceUse> sources;  // what is captured for it
-    Vec<Oid> relations;    // every table and view that the definition reads
-    uint64 signature;      // of the program that filled the stores; 0 if none has
+    Vec<Oid> relations;      // every table and view that the definition reads
+    uint64 signature;        // of the program that filled the stores; 0 if none has
     Options options;
     Vec<Invalidation> invalidations;
 

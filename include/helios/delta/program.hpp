@@ -15,7 +15,7 @@ struct Partial {
     Aggref* call;
     Expr* argument;  // NULL where the FILTER fails; absent if Opaque
     Oid sort_operator;
-    Expr* value;  // the column that stands for its result
+    Expr* value;     // the column that stands for its result
     int input = -1;  // the place of its argument in the stage's input
     int value_column = -1;
     int state_column = -1;  // a Count or Opaque has none
@@ -44,8 +44,8 @@ struct Stage {
     enum class Kind : uint8_t { Rows, Groups, Window, Limit, Recursion, Recompute };
 
     Kind kind;
-    ir::Rel* rel;    // the operator; for Rows, whatever gives them
-    Exprs outputs;   // the store's first columns, over `rel`
+    ir::Rel* rel;   // the operator; for Rows, whatever gives them
+    Exprs outputs;  // the store's first columns, over `rel`
     storage::Layout layout = {};
     Grouping* grouping = nullptr;
 

@@ -15,7 +15,8 @@ ir::Rel* without_distinct(ir::Rel* aggregate);
 void plan_groups(Stage& stage, const Exprs& having);
 
 // `aggregate` is as translated, and null for a view without one.
-Shape* shape_of(const Stage& top, ir::Rel* input, const ir::Rel* aggregate, const ir::Result& result, const Exprs& having);
+Shape* shape_of(const Stage& top, ir::Rel* input, const ir::Rel* aggregate, const ir::Result& result,
+                const Exprs& having);
 
 // Expressions over columns, as pg::Evaluator takes them over a row of those columns.
 Exprs over_row(const Exprs& exprs, const Exprs& columns);

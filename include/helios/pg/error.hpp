@@ -31,7 +31,7 @@ auto barrier(Work work) {
 #define HELIOS_FUNCTION(name)                                            \
     static Datum name##_body(FunctionCallInfo fcinfo);                   \
     extern "C" {                                                         \
-    PGDLLEXPORT Datum name(PG_FUNCTION_ARGS); \
+    PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                            \
     PG_FUNCTION_INFO_V1(name);                                           \
     Datum name(PG_FUNCTION_ARGS) {                                       \
         return helios::pg::barrier([&] { return name##_body(fcinfo); }); \

@@ -48,7 +48,8 @@ template <typename T>
 Vec<T> from_array(Datum datum) {
     ArrayType* array = DatumGetArrayTypeP(datum);
     Vec<T> items;
-    items.append(std::span(reinterpret_cast<T*>(ARR_DATA_PTR(array)), ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array))));
+    items.append(
+        std::span(reinterpret_cast<T*>(ARR_DATA_PTR(array)), ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array))));
     return items;
 }
 
