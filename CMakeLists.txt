@@ -29,12 +29,7 @@ target_link_libraries(helios_mv PRIVATE fmt::fmt-header-only)
 
 # Pure modules do not include the server's headers, and must not be given them.
 target_precompile_headers(helios_mv PRIVATE include/helios/pg/postgres.hpp)
-foreach(source IN LISTS sources)
-    file(STRINGS ${source} includes_server REGEX "^#include \"helios/pg/postgres.hpp\"")
-    if(NOT includes_server)
-        set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-    endif()
-endforeach()
+set_source_files_properties(src/schedule/cron.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 file(STRINGS helios_mv.control version REGEX "^default_version")
 string(REGEX REPLACE ".*'(.*)'" "\\1" version "${version}")

@@ -8,7 +8,9 @@ BUILD := build/server-$(firstword $(shell $(PG_CONFIG) --version --includedir-se
 SOURCES := $(sort $(wildcard src/*.cpp src/*/*.cpp))
 OBJECTS := $(SOURCES:%.cpp=$(BUILD)/%.o)
 LIBRARY = $(BUILD)/$(EXTENSION)$(DLSUFFIX)
-PRECOMPILED := $(BUILD)/precompiled/helios/pg/postgres.hpp
+PRECOMPILED := $(BUILD)/precompiled.hpp
+# These never call the server, and must not be given its headers.
+PURE_SOURCES := src/schedule/cron.cpp
 
 DATA_built = build/$(EXTENSION)--$(EXTVERSION).sql
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -46,9 +48,9 @@ $(DATA_built): $(sort $(wildcard src/sql/*.sql)) src/sql/
 
 $(BUILD)/%.o: %.cpp $(PRECOMPILED).gch
 	@$(MKDIR_P) $(@D)
-	$(CXX) $(CXXFLAGS) -I$(BUILD)/precompiled $(CPPFLAGS) -MMD -MP -c -o $@ $<
+	$(CXX) $(CXXFLAGS) $(if $(filter $<,$(PURE_SOURCES)),,-include $(PRECOMPILED)) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
-# A forwarding header shadows the real one; GCC takes the compiled form beside it when a source starts with it.
+# GCC takes the compiled form that lies beside this forwarding header.
 $(PRECOMPILED).gch: Makefile
 	@$(MKDIR_P) $(@D)
 	echo '#include "include/helios/pg/postgres.hpp"' > $(PRECOMPILED)

@@ -2,6 +2,12 @@
 
 namespace helios {
 
+char* format_packed(fmt::string_view pattern, fmt::format_args arguments) {
+    char* text = make_array<char>(fmt::vformat_to_n(static_cast<char*>(nullptr), 0, pattern, arguments).size + 1);
+    fmt::vformat_to(text, pattern, arguments);
+    return text;
+}
+
 const char* join(const Vec<const char*>& parts, const char* separator) {
     StringInfoData text;
     initStringInfo(&text);

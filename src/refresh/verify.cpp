@@ -8,9 +8,10 @@ namespace {
 // The server adds floats in whatever order it meets them, so its last digits prove nothing.
 Row with_rounded_floats(Row row, const Vec<pg::Type>& types, Row into) {
     const auto rounded = [](double value, int digits) {
-        std::array<char, 32> text{};
-        fmt::format_to(text.data(), "{:.{}e}", value, digits);
-        return strtod(text.data(), nullptr);
+        char* text = format("{:.{}e}", value, digits);
+        value = strtod(text, nullptr);
+        pfree(text);
+        return value;
     };
     for (int i = 0; i < types.size(); i++) {
         into.set(i, row, i);

@@ -122,12 +122,12 @@ void with_scratch_memory(Work work) {
     MemoryContextDelete(scratch);
 }
 
+char* format_packed(fmt::string_view pattern, fmt::format_args arguments);
+
 // Formats into the current memory context.
 template <typename... Arguments>
 char* format(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
-    char* text = make_array<char>(fmt::formatted_size(pattern, arguments...) + 1);
-    fmt::format_to(text, pattern, arguments...);
-    return text;
+    return format_packed(pattern, fmt::make_format_args(arguments...));
 }
 
 const char* join(const Vec<const char*>& parts, const char* separator);
