@@ -41,18 +41,10 @@ void write_own_batches() {
         if (source == nullptr || !source->logged) return;
         if (!log) log = catalog::open(catalog::OwnTable::ChangeLog, RowExclusiveLock);
         const Datum packed = pack(bytes());
-        const auto insert = [&] {
-            log->insert({Int64GetDatum(batch.source.encoded()), UInt64GetDatum(catalog::this_moment().transaction),
-                         TimestampTzGetDatum(GetCurrentTimestamp()), CommandIdGetDatum(batch.command),
-                         Int32GetDatum(batch.tally.added), Int32GetDatum(batch.tally.removed),
-                         Int32GetDatum(batch.tally.changes), packed});
-        };
-        // Writing to TOAST needs a snapshot.
-        if (VARSIZE(DatumGetPointer(packed)) < kLeastCompressedBytes) {
-            insert();
-        } else {
-            pg::with_latest_snapshot(insert);
-        }
+        log->insert({Int64GetDatum(batch.source.encoded()), UInt64GetDatum(catalog::this_moment().transaction),
+                     TimestampTzGetDatum(GetCurrentTimestamp()), CommandIdGetDatum(batch.command),
+                     Int32GetDatum(batch.tally.added), Int32GetDatum(batch.tally.removed),
+                     Int32GetDatum(batch.tally.changes), packed});
         pfree(DatumGetPointer(packed));
     });
     if (log) log->close();

@@ -117,8 +117,10 @@ void before_commit() {
     if (transaction.memory == nullptr) return;
     if (catalog::is_installed()) {
         with_scratch_memory([] {
+            PushActiveSnapshot(GetTransactionSnapshot());
             listener.before_commit(transaction.invalidated_views);
             write_own_batches();
+            PopActiveSnapshot();
         });
         transaction.urgent = !transaction.invalidated_views.empty();
         for (const Batch* batch : transaction.batches) {

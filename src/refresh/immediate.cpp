@@ -102,15 +102,13 @@ Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
 
 void before_commit(const Vec<Oid>& invalidated) {
     const Vec<const View*> views = affected_views(invalidated);
-    if (views.empty()) return;
-    PushActiveSnapshot(GetTransactionSnapshot());
+
     for (const View* view : views) {
         const delta::Program& program = delta::program_of(*view);
         if (program.is_simple()) continue;
         for (const Oid table : program.tables) LockRelationOid(table, AccessShareLock);
     }
     for (const View* view : views) keep_up(view->oid);
-    PopActiveSnapshot();
 }
 
 }  // namespace
