@@ -117,6 +117,7 @@ void before_commit() {
     if (transaction.memory == nullptr) return;
     if (catalog::is_installed()) {
         with_scratch_memory([] {
+            CommandCounterIncrement();
             PushActiveSnapshot(GetTransactionSnapshot());
             listener.before_commit(transaction.invalidated_views);
             write_own_batches();
