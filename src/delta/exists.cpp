@@ -86,7 +86,8 @@ void add_flips(Run& run, Rel* left, Rel* right, const Exprs& quals, Expr* mark, 
 
 }  // namespace
 
-Terms exists_terms(Run& run, Rel* left, Rel* right, const Exprs& quals, Expr* mark) {
+Terms exists_terms(Run& run, Rel* left, Rel* right, const Exprs& condition, Expr* mark) {
+    const Exprs quals = with_inverses(condition);
     Terms terms;
     if (const Change change = run.change(left)) terms.push({marked(change->rel, right, quals, mark), change->weight});
     add_flips(run, left, right, quals, mark, terms);

@@ -8,8 +8,6 @@ namespace {
 using aggregate::Kind;
 using ir::Rel;
 
-constexpr int kMostKeysInIndex = 6;
-
 bool is_decomposable(const Aggref* call) {
     return aggregate::decompose(call, [](Aggref* part) { return as_expr(part); }) != nullptr;
 }

@@ -95,12 +95,45 @@ void add_unmatched(Run& run, Rel* kept, Rel* other, const Exprs& quals, Terms& t
     }
 }
 
+// Months differ in length, so a shift by them cannot be undone.
+bool is_reversible_shift(const OpExpr* shift) {
+    const Const* amount = list_length(shift->args) == 2 ? AS(Const, lsecond(shift->args)) : nullptr;
+    if (amount == nullptr || amount->constisnull || shift->opno >= FirstNormalObjectId) return false;
+    const Oid type = shift->opresulttype;
+    if (type != pg::type_of(linitial(shift->args)).oid) return false;
+    if (type == TIMESTAMPOID) return DatumGetIntervalP(amount->constvalue)->month == 0;
+    return type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID;
+}
+
+Expr* inverse_of(const Expr* shifted, Expr* other) {
+    const OpExpr* shift = AS(OpExpr, shifted);
+    const std::string_view name = shift ? get_opname(shift->opno) : "";
+    if ((name != "+" && name != "-") || !is_reversible_shift(shift)) return nullptr;
+    if (pg::type_of(other).oid != shift->opresulttype) return nullptr;
+    const std::span<Expr*> operands = each<Expr>(shift->args);
+    return pg::builtin_operator("=", operands[0], pg::builtin_operator(name == "+" ? "-" : "+", other, operands[1]));
+}
+
 }  // namespace
+
+Exprs with_inverses(const Exprs& quals) {
+    Exprs all = quals;
+    for (const Expr* qual : quals) {
+        const OpExpr* test = AS(OpExpr, qual);
+        if (test == nullptr || test->opno >= FirstNormalObjectId || get_mergejoin_opfamilies(test->opno) == NIL)
+            continue;
+        const std::span<Expr*> sides = each<Expr>(test->args);
+        for (int i = 0; i < 2; i++) {
+            if (Expr* inverse = inverse_of(sides[i], sides[1 - i])) all.push(inverse);
+        }
+    }
+    return all;
+}
 
 Terms join_terms(Run& run, const Vec<Rel*>& rels, const Exprs& all_quals) {
     Vec<Input> inputs;
     for (Rel* rel : rels) inputs.push({rel, rel->needed, run.change(rel)});
-    Exprs quals = all_quals;
+    Exprs quals = with_inverses(all_quals);
     while (changed_among(inputs).size() > kMostChangedInputs) join_a_pair(run, inputs, quals);
     return expand(inputs, quals);
 }

@@ -1,6 +1,8 @@
 // Gives each operator that needs state a stage, and puts a scan of its store in the operator's place.
 #include "helios/delta/stages.hpp"
 
+#include "helios/delta/run.hpp"
+
 namespace helios::delta {
 namespace {
 
@@ -124,11 +126,11 @@ private:
         return stage->scans.push(scan);
     }
 
-    // A row is its own key. The key index leads with the output `leading`.
+    // A row is its own key. The key index leads with the output `leading`, and goes on if rows are distinct.
     static void finish_rows(Stage& stage, int leading, const Vec<Oid>& equalities = {}) {
         Vec<int> key;
         for (int i = 0; i < stage.outputs.size(); i++) key.push((leading + i) % stage.outputs.size());
-        stage.layout.finish(key, equalities, 1);
+        stage.layout.finish(key, equalities, equalities.empty() ? 1 : kMostKeysInIndex);
         stage.input = {stage.rel, stage.outputs};
     }
 
@@ -231,7 +233,7 @@ private:
     }
 
     void inspect_joins(const Rel* rel) {
-        for (const Expr* qual : rel->quals) {
+        for (const Expr* qual : with_inverses(rel->quals)) {
             const bool is_local = ir::any_rel(
                 rel, [&](const Rel* node) { return node->op == Op::Scan && ir::uses_only(qual, node->columns); });
             if (is_local) continue;

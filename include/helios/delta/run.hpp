@@ -156,6 +156,8 @@ Expr* equal_keys(const ir::Key& key, Expr* other);
 ir::Rel* scan_outputs(const Stage& stage);
 
 // join.cpp and exists.cpp
+// Adds `b = a - 1` to `a = b + 1` and its like, so that an index can serve either side.
+Exprs with_inverses(const Exprs& quals);
 Terms join_terms(Run& run, const Vec<ir::Rel*>& inputs, const Exprs& quals);
 Terms outer_join_terms(Run& run, ir::Rel* join);
 Terms exists_terms(Run& run, ir::Rel* left, ir::Rel* right, const Exprs& quals, Expr* mark);

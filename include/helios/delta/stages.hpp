@@ -5,6 +5,8 @@
 
 namespace helios::delta {
 
+inline constexpr int kMostKeysInIndex = 6;
+
 // Sets the program's stages, or adds to its obstacles. `names` and `types` are those of the view's columns.
 void plan_stages(Program& program, const ir::Result& result, const Vec<const char*>& names, const Vec<pg::Type>& types);
 
