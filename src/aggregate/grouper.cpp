@@ -80,6 +80,13 @@ void Grouper::add(Row row, int64 weight) {
     MemoryContextReset(scratch_);
 }
 
+void Grouper::never_spill() { depth_ = kMostDepth; }
+
+int64 Grouper::weight_of(Row key) const {
+    const Group* group = slot_for(identity_.hash(key), key);
+    return group ? group->weight : 0;
+}
+
 std::optional<Vec<uint64>> Grouper::hashes(int most) const {
     if (groups_.size() > most || !partitions_.empty()) return std::nullopt;
     Vec<uint64> result;

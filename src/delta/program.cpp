@@ -110,7 +110,7 @@ void plan(Program& program) {
     stage->layout.finish({}, {}, 0);
     program.stages = {stage};
     program.shape = nullptr;
-    program.mergeable = false;
+
     use_all_columns(program);
 }
 

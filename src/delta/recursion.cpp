@@ -49,6 +49,10 @@ public:
     }
 
     void delete_and_rederive() {
+        const aggregate::Identity identity(types_, stage_.layout.equalities);
+        aggregate::Grouper overlaid(identity, types_);
+        overlaid.never_spill();
+        if (run_.overlay(stage_) != nullptr) overlaid_ = &overlaid;
         KeyedRows candidates(run_, types_, stage_.layout.key);
         pg::Buffer* suspects = run_.new_buffer(weighted_);
         seeds([&](Row row, int64 weight) {
@@ -104,12 +108,15 @@ private:
         rows([&](Row row, int64) { distinct.add(row, 1); });
         const Row stored = Row::allocate(stage_.layout.types.size());
         distinct.drain([&](const aggregate::Group& group) {
-            bool present = false;
+            const int64 unstored = overlaid_ ? overlaid_->weight_of(group.key) : 0;
+            bool present = unstored > 0;
             writer.find(group.key, group.hash, [&](Row row, ItemPointer tid) {
-                if (!inserts) writer.remove(tid, row);
-                return !(present = true);
+                present = unstored == 0;
+                if (present && !inserts) writer.remove(tid, row);
+                return false;
             });
             if (present == inserts) return;
+            if (overlaid_ != nullptr) overlaid_->add(group.key, inserts ? 1 : -1);
             written->add(group.key, 1);
             for (int i = 0; i < types_.size(); i++) stored.set(i, group.key, i);
             stored.set(stage_.layout.hash_column(), UInt64GetDatum(group.hash));
@@ -133,6 +140,8 @@ private:
     const Stage& stage_;
     Vec<pg::Type> types_;
     Vec<pg::Type> weighted_;
+    // What earlier waves wrote to an overlay, which looking in the store does not show.
+    aggregate::Grouper* overlaid_ = nullptr;
 };
 
 }  // namespace

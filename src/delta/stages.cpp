@@ -212,7 +212,7 @@ private:
         Stage* stage = new_stage(Kind::Recursion, recursion, recursion->columns);
         stage->work_table = work_table;
         finish_rows(*stage, 0, equalities);
-        program_.mergeable &= rel->keys.empty();
+
         return add_stage(stage);
     }
 
@@ -310,7 +310,6 @@ Exprs over_row(const Exprs& exprs, const Exprs& columns) {
 
 void plan_stages(Program& program, const ir::Result& result, const Vec<const char*>& names,
                  const Vec<pg::Type>& types) {
-    program.mergeable = true;
     Planner(program).plan(result, names, types);
 }
 

@@ -27,7 +27,7 @@ Row with_rounded_floats(Row row, const Vec<pg::Type>& types, Row into) {
 void each_merged_row(const catalog::View& view, const delta::Program& program, RowSink sink) {
     const Freshness freshness = freshness_of(view, program, GetActiveSnapshot());
     delta::Run run(program, delta::Run::Target::Overlays);
-    const bool merges = freshness.stale_reason == nullptr && !freshness.is_fresh() && program.mergeable &&
+    const bool merges = freshness.stale_reason == nullptr && !freshness.is_fresh() && program.is_incremental() &&
                         apply_changes(run, program, *freshness.pending) == nullptr;
     pg::Statement statement{pg::expand_view(view.oid), create_queryEnv()};
     if (merges) run.overlay(program.top())->merge_into(statement, view.storage());

@@ -6,7 +6,7 @@ namespace helios::rewrite {
 
 const storage::Overlay* pending_overlay(const catalog::View& view, const delta::Program& program,
                                         const refresh::Freshness& freshness, Snapshot snapshot) {
-    if (!program.mergeable) return nullptr;
+    if (!program.is_incremental()) return nullptr;
     delta::Run run(program, delta::Run::Target::Overlays);
     bool consistent = false;
     pg::attempt([&] {

@@ -251,7 +251,7 @@ Cost cost_of_pending_changes(Oid view_oid) {
     if (program == nullptr || !ActiveSnapshotSet()) return 0;
     const refresh::Freshness freshness = refresh::freshness_of(*view, *program, GetActiveSnapshot());
     if (freshness.is_fresh() || (freshness.state && freshness.staleness() < view->options.max_staleness)) return 0;
-    if (freshness.stale_reason != nullptr || !program->mergeable) return disable_cost;
+    if (freshness.stale_reason != nullptr || !program->is_incremental()) return disable_cost;
     return static_cast<double>(freshness.pending->changes()) * kTuplesPerChange * cpu_tuple_cost *
            program->sources.size();
 }

@@ -84,6 +84,8 @@ def steps_for(work: Workload, views: list[View], query: str) -> list[Step]:
         steps += transaction_steps(each, views, query)
     if (lagging := View("on_commit", real_time=False)) in views:
         steps.append(lagging.compare(query, "once the worker has caught up", AwaitWorker))
+    # Changes cannot be added to a stale view, which the worker may not have got to yet.
+    steps.append(Run("SELECT helios.refresh_view(view) FROM helios.views WHERE state IN ('stale', 'refreshing')"))
     return steps + [Verify(view.name) for view in views]
 
 

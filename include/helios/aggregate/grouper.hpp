@@ -22,6 +22,9 @@ public:
 
     void add(Row row, int64 weight);
 
+    // Keeps every group in memory, so that weight_of() can find it.
+    void never_spill();
+    int64 weight_of(Row key) const;
     // The hashes of all groups, unless there are more than `most`.
     std::optional<Vec<uint64>> hashes(int most) const;
 

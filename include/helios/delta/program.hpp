@@ -96,9 +96,6 @@ struct Program {
     // Whether a join can raise an error for two rows that never existed at the same time.
     bool may_fail_spuriously;
 
-    // Whether pending changes can be applied to overlays.
-    bool mergeable;
-
     Vec<Stage*> stages;
     Shape* shape;  // null for other views
 
