@@ -87,15 +87,21 @@ private:
         });
     }
 
+    // One derivation will do. Looking for it row by row lets every index see the whole row, which the planner
+    // underrates, so that way is taken unless it looks much dearer.
     void derivable(const KeyedRows& candidates, ChangeSink sink) {
+        constexpr double kPreference = 4;
         for (const KeyedRows::Part& part : candidates.parts()) {
             for (int i = 0; i < 2; i++) {
+                const Exprs& outputs = stage_.rel->branches[i];
                 Vec<ir::Key> keys = stage_.rel->keys;
-                for (int column = 0; column < keys.size(); column++)
-                    keys[column].expr = stage_.rel->branches[i][column];
+                for (int column = 0; column < keys.size(); column++) keys[column].expr = outputs[column];
                 const auto [rows, quals] = candidates.match(part, keys);
-                run_.evaluate({ir::make_select({rows, stage_.rel->inputs[i]}, quals), one()}, stage_.rel->branches[i],
-                              sink);
+                Rel* derivations = ir::make_select({stage_.rel->inputs[i]}, quals);
+                Rel* all = ir::make_select({rows, derivations});
+                Rel* first = ir::make_select({rows, ir::make_limit(derivations, {}, {}, one())});
+                const bool by_row = run_.cost_of({first, outputs}) < kPreference * run_.cost_of({all, outputs});
+                run_.evaluate({by_row ? first : all, one()}, outputs, sink);
             }
         }
     }
