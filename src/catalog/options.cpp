@@ -37,8 +37,10 @@ const char* squeezed(const char* text) {
 }
 
 int choice(const char* name, const char* value, Words words) {
+    char* word = pstrdup(value);
+    std::replace_if(word, word + strlen(word), [](char c) { return c == ' ' || c == '-'; }, '_');
     for (size_t i = 0; i < words.size(); i++) {
-        if (pg_strcasecmp(words[i], value) == 0) return static_cast<int>(i);
+        if (pg_strcasecmp(words[i], word) == 0) return static_cast<int>(i);
     }
     pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("invalid value for option \"{}\": \"{}\"", name, value),
              format("Valid values are: {}.", listed(words)));
@@ -60,6 +62,15 @@ int64 microseconds_of(const char* text) {
     return static_cast<int64>(std::min(seconds * USECS_PER_SEC, 0x1p62));
 }
 
+const char* zone_name(const char* text) {
+    pg_tz* zone = text[0] == '\0' ? nullptr : pg_tzset(text);
+    if (zone == nullptr) {
+        pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("time zone \"{}\" is not recognized", text),
+                 "Use a name from pg_timezone_names.");
+    }
+    return pg_get_timezone_name(zone);
+}
+
 // Times become counts of microseconds, which no setting can change the meaning of.
 Option canonical(const Option& option) {
     const auto* name =
@@ -75,11 +86,7 @@ Option canonical(const Option& option) {
         const Datum time = DirectFunctionCall3(timestamptz_in, CStringGetDatum(value), InvalidOid, Int32GetDatum(-1));
         return {*name, format("{}", DatumGetTimestampTz(time))};
     }
-    if (is(*name, "timezone") && pg_tzset(value) == nullptr) {
-        pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("time zone \"{}\" is not recognized", value),
-                 "Use a name from pg_timezone_names.");
-    }
-    return {*name, value};
+    return {*name, is(*name, "timezone") ? zone_name(value) : value};
 }
 
 const Option* find(const Vec<Option>& options, const char* name) {
@@ -144,11 +151,20 @@ Options default_options() {
 // A schedule and a refresh mode go together, so changing one alone replaces the other.
 Options with_changes(const Options& options, const Vec<Option>& changes) {
     Vec<Option> fresh;
-    for (const Option& change : changes) fresh.push(canonical(change));
+    for (const Option& change : changes) {
+        const Option option = canonical(change);
+        if (find(fresh, option.name) != nullptr) {
+            pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, format("option \"{}\" is given more than once", option.name),
+                     "Give each option once.");
+        }
+        fresh.push(option);
+    }
     Vec<Option> given = options.given;
     const Option* mode = find(fresh, "refresh");
     const Option* schedule = find(fresh, "schedule");
-    if (mode == nullptr && schedule != nullptr && schedule->value != nullptr) remove(given, "refresh");
+    if (mode == nullptr && schedule != nullptr && (schedule->value != nullptr || options.refresh == Mode::Scheduled))
+        remove(given, "refresh");
+    if (schedule != nullptr && schedule->value == nullptr) remove(given, "scheduler");
     if (mode != nullptr && mode->value != nullptr && pg_strcasecmp(mode->value, name_of(Mode::Scheduled)) != 0) {
         remove(given, "schedule");
         remove(given, "scheduler");

@@ -1,6 +1,6 @@
 // Telling users how a query would be maintained.
 #include "helios/capture/triggers.hpp"
-#include "helios/commands/views.hpp"
+#include "helios/commands/definition.hpp"
 #include "helios/ir/print.hpp"
 #include "helios/refresh/freshness.hpp"
 

@@ -1,4 +1,5 @@
 // The SQL functions that manage views.
+#include "helios/catalog/state.hpp"
 #include "helios/commands/views.hpp"
 #include "helios/refresh/refresh.hpp"
 
@@ -16,6 +17,16 @@ void require_arguments(FunctionCallInfo fcinfo, std::initializer_list<const char
             pg::fail(ERRCODE_NULL_VALUE_NOT_ALLOWED, format("argument \"{}\" must not be NULL", name),
                      "Give it a value.");
     }
+}
+
+RangeVar* parse_name(const char* text) {
+    List* parts = NIL;
+    if (!SplitIdentifierString(pstrdup(text), '.', &parts) || parts == NIL ||
+        std::ranges::any_of(each<char>(parts), [](const char* part) { return part[0] == '\0'; })) {
+        pg::fail(ERRCODE_INVALID_NAME, format("invalid name for a view: \"{}\"", text),
+                 "Write it as in SQL: name or schema.name, in double quotes if it has spaces.");
+    }
+    return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(text)));
 }
 
 const char* argument_text(FunctionCallInfo fcinfo, int number, Oid type) {
@@ -62,18 +73,25 @@ using namespace helios::commands;  // NOLINT(google-build-using-namespace)
 HELIOS_FUNCTION(helios_create_view) {
     require_arguments(fcinfo, {"name", "query"});
     PreventCommandIfReadOnly("helios.create_view()");
-    RangeVar* name = makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)));
-    const int with_data = PG_NARGS() - 1;
-    return ObjectIdGetDatum(create_view(name, parse_definition(TextDatumGetCString(PG_GETARG_DATUM(1))),
-                                        option_arguments(fcinfo, 2, with_data),
-                                        PG_ARGISNULL(with_data) || PG_GETARG_BOOL(with_data)));
+    RangeVar* name = parse_name(TextDatumGetCString(PG_GETARG_DATUM(0)));
+    Query* query = parse_definition(TextDatumGetCString(PG_GETARG_DATUM(1)));
+    PG_RETURN_OID(create_view(name, query, option_arguments(fcinfo, 2, PG_NARGS())));
 }
 
 HELIOS_FUNCTION(helios_alter_view) {
     require_arguments(fcinfo, {"view"});
     PreventCommandIfReadOnly("helios.alter_view()");
-    alter_view(PG_GETARG_OID(0), option_arguments(fcinfo, 1, PG_NARGS()));
+    const int query = PG_NARGS() - 1;
+    alter_view(PG_GETARG_OID(0), option_arguments(fcinfo, 1, query),
+               PG_ARGISNULL(query) ? nullptr : parse_definition(TextDatumGetCString(PG_GETARG_DATUM(query))));
     PG_RETURN_VOID();
+}
+
+HELIOS_FUNCTION(helios_adopt_view) {
+    require_arguments(fcinfo, {"matview"});
+    PreventCommandIfReadOnly("helios.adopt_view()");
+    adopt_view(PG_GETARG_OID(0), option_arguments(fcinfo, 1, PG_NARGS()));
+    return PG_GETARG_DATUM(0);
 }
 
 HELIOS_FUNCTION(helios_drop_view) {
@@ -97,5 +115,10 @@ HELIOS_FUNCTION(helios_refresh_view) {
 HELIOS_FUNCTION(helios_verify_view) {
     require_arguments(fcinfo, {"view"});
     require_maintainer(catalog::get_view(PG_GETARG_OID(0)).oid);
+    if (!catalog::latest_state(PG_GETARG_OID(0)).populated) {
+        pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+                 format("view {} has not been populated", pg::relation_name(PG_GETARG_OID(0))),
+                 "Fill it with helios.refresh_view().");
+    }
     PG_RETURN_INT64(refresh::verify(PG_GETARG_OID(0)));
 }

@@ -11,59 +11,67 @@ namespace {
 
 using catalog::View;
 
-[[noreturn]] void refuse_definition(const char* message, const char* hint) {
-    pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, message, hint);
-}
-
-Vec<const char*> column_names(const Query* query) {
-    Vec<const char*> names;
-    for (const auto* target : each<TargetEntry>(query->targetList)) {
-        if (!target->resjunk) names.push(target->resname);
-    }
-    return names;
-}
-
 void check_name(RangeVar* name) {
     const Oid schema = RangeVarGetAndCheckCreationNamespace(name, NoLock, nullptr);
-    if (name->relpersistence == RELPERSISTENCE_TEMP) {
-        refuse_definition("a helios view cannot be temporary", "Create it in an ordinary schema.");
+    name->schemaname = get_namespace_name(schema);
+    if (name->relpersistence != RELPERSISTENCE_PERMANENT) {
+        pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "a helios view cannot be temporary or unlogged",
+                 "Create it as a permanent view, in an ordinary schema.");
+    }
+    if (strcmp(name->schemaname, pg::kStoreSchema) == 0) {
+        pg::fail(ERRCODE_RESERVED_NAME, format("schema \"{}\" is reserved for what is behind views", pg::kStoreSchema),
+                 "Create the view in an ordinary schema.");
     }
     if (OidIsValid(get_relname_relid(name->relname, schema))) {
         pg::fail(ERRCODE_DUPLICATE_TABLE, format("relation \"{}\" already exists", name->relname),
                  "Choose another name, or drop the relation first.");
     }
-    name->schemaname = get_namespace_name(schema);
 }
 
-void check_column_names(const Vec<const char*>& names) {
-    for (int i = 0; i < names.size(); i++) {
-        if (std::none_of(names.begin(), names.begin() + i,
-                         [&](const char* other) { return strcmp(other, names[i]) == 0; }))
-            continue;
-        pg::fail(ERRCODE_DUPLICATE_COLUMN, format("column \"{}\" specified more than once", names[i]),
-                 "Give each column its own name with AS.");
-    }
+bool take_with_data(Vec<catalog::Option>& options) {
+    bool with_data = true;
+    options.erase_if([&](const catalog::Option& option) {
+        if (pg_strcasecmp(option.name, "with_data") != 0) return false;
+        with_data &= DatumGetBool(DirectFunctionCall1(boolin, CStringGetDatum(option.value)));
+        return true;
+    });
+    return with_data;
 }
 
-void check_method(const catalog::Options& options, const delta::Program& program) {
-    if (options.method != catalog::Method::Incremental || program.is_incremental()) return;
-    pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "the query cannot be maintained incrementally",
-             "Leave out method => 'incremental' to have it recomputed.", join(program.obstacles, "\n"));
+catalog::Options checked_options(const catalog::Options& options, const Vec<catalog::Option>& changes) {
+    const catalog::Options changed = catalog::with_changes(options, changes);
+    schedule::validate(changed);
+    return changed;
 }
 
-void tell_what_matters(const char* name, const catalog::Options& options, const delta::Program& program) {
-    if (options.method == catalog::Method::Full) return;
-    if (!program.is_incremental()) {
-        const bool never_fresh = !program.fully_captured && options.real_time;
-        ereport(NOTICE, errmsg("view \"%s\" is recomputed at each refresh", name),
-                errdetail("%s", join(program.obstacles, "\n")),
-                never_fresh
-                    ? errhint("Reading it runs its query each time. Use real_time => false to read the stored rows.")
-                    : 0);
-    } else if (const Vec<const char*> indexes = missing_indexes(program); !indexes.empty()) {
-        ereport(NOTICE, errmsg("upkeep of view \"%s\" may scan whole tables", name),
-                errhint("%s", join(indexes, "\n")));
-    }
+const char* internal_name(const char* view, const char* kind) {
+    return ChooseRelationName(view, nullptr, kind, get_namespace_oid(pg::kStoreSchema, false), false);
+}
+
+// All of a view but the relation that users name, which is to select `public_query`.
+struct Parts {
+    View view;
+    Query* public_query;
+};
+
+Parts make_parts(const char* name, Query* query, const catalog::Options& options, Oid owner) {
+    const delta::Program* program = nullptr;
+    pg::as_role(owner, owner == GetUserId() ? 0 : SECURITY_RESTRICTED_OPERATION,
+                [&] { program = analyze_definition(query); });
+    check_method(options, *program);
+    const Oid definition =
+        storage::create_internal_view(internal_name(name, "query"), query, column_names(query), owner);
+    const Vec<Oid> stores = refresh::provide_stores(*program, definition, {});
+    tell_what_matters(name, options, *program);
+    return {{InvalidOid, definition, stores, {}, program->survey.relations, 0, options, {}},
+            refresh::public_query(*program, stores.back())};
+}
+
+bool is_populated(Oid relid) {
+    Relation relation = table_open(relid, AccessShareLock);
+    const bool populated = RelationIsPopulated(relation);
+    table_close(relation, NoLock);
+    return populated;
 }
 
 // pg_dump writes the label, which is how options survive a restore.
@@ -71,6 +79,74 @@ void save(const View& view) {
     const ObjectAddress address{RelationRelationId, view.oid, 0};
     SetSecurityLabel(&address, kLabelProvider, catalog::print(view.options));
     catalog::save_view(view);
+}
+
+// Users' indexes are quicker to build once the rows are there.
+void start(Oid view, bool with_data, const char* trigger, const Vec<IndexStmt*>& indexes) {
+    react_to_ddl();
+    if (with_data) refresh::run(view, catalog::Method::Full, trigger);
+    for (IndexStmt* index : indexes) storage::add_index(index, view, catalog::get_view(view).storage());
+    schedule::view_changed(view);
+}
+
+void drop_parts(const View& view) {
+    for (const Oid store : view.stores) pg::drop_relation(store, DROP_CASCADE);
+    pg::drop_relation(view.definition, DROP_CASCADE);
+}
+
+void require_materialized_view(Oid relid) {
+    if (get_rel_relkind(relid) == RELKIND_MATVIEW &&
+        get_rel_namespace(relid) != get_namespace_oid(pg::kStoreSchema, false))
+        return;
+    pg::fail(ERRCODE_WRONG_OBJECT_TYPE, format("\"{}\" is not a built-in materialized view", pg::relation_name(relid)),
+             catalog::find_view(relid) ? "It is a helios view already." : "Those are listed in pg_matviews.");
+}
+
+void refuse_cycle(Oid view, Oid definition) {
+    if (!pg::views_built_on(view).contains(definition)) return;
+    pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION, format("view {} cannot be built on itself", pg::relation_name(view)),
+             "Read the tables below it instead.");
+}
+
+void replace_query(Oid oid, const catalog::Options& options, Query* query) {
+    const View old = catalog::get_view(oid);
+    const bool with_data = is_populated(old.storage());
+    const int old_outputs = pg::column_names_of(oid).size();
+    Parts parts = make_parts(get_rel_name(oid), query, options, pg::relation_owner(oid));
+    parts.view.oid = oid;
+    refuse_cycle(oid, parts.view.definition);
+    storage::place(parts.view.stores, storage::placement_of(old.storage()));
+    pg::redefine_view(oid, parts.public_query);
+    const Vec<IndexStmt*> indexes = storage::indexes_to_carry(old.storage(), old_outputs, oid);
+    save(parts.view);
+    catalog::invalidate(parts.view, "its definition changed");
+    drop_parts(old);
+    follow_names(oid);
+    start(oid, with_data, "alter", indexes);
+    refresh::release_sources(old.sources);
+}
+
+void rename_relation(Oid relid, const char* view, const char* kind) {
+    if (strcmp(get_rel_name(relid), makeObjectName(view, nullptr, kind)) == 0) return;
+    RenameRelationInternal(relid, internal_name(view, kind), true, false);
+    CommandCounterIncrement();
+}
+
+// From the last, so that a hidden column gives way to an output that takes its name. Returns whether any changed.
+bool rename_columns(Oid relid, const Vec<const char*>& names) {
+    const Vec<const char*> before = pg::column_names_of(relid);
+    bool changed = false;
+    for (int i = std::min(names.size(), before.size()) - 1; i >= 0; i--) {
+        if (strcmp(before[i], names[i]) == 0) continue;
+        RenameStmt* statement = makeNode(RenameStmt);
+        statement->relation = pg::name_of(relid);
+        statement->subname = pstrdup(before[i]);
+        statement->newname = pstrdup(names[i]);
+        renameatt(statement);
+        CommandCounterIncrement();
+        changed = true;
+    }
+    return changed;
 }
 
 Oid only_internal_relation(Oid reader, char kind) {
@@ -87,84 +163,51 @@ Oid only_internal_relation(Oid reader, char kind) {
 }  // namespace
 
 void require_owner(Oid view) {
-    if (!pg::owns_relation(view, GetUserId())) aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_VIEW, get_rel_name(view));
+    if (!pg::owns_relation(view, GetUserId())) aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_MATVIEW, get_rel_name(view));
 }
 
 void require_maintainer(Oid view) {
     if (!pg::may_maintain(view, GetUserId())) require_owner(view);
 }
 
-Query* parse_definition(const char* text) {
-    ErrorContextCallback context{error_context_stack,
-                                 [](void* source) {
-                                     const int position = geterrposition();
-                                     if (position == 0) return;
-                                     errposition(0);
-                                     internalerrposition(position);
-                                     internalerrquery(static_cast<char*>(source));
-                                 },
-                                 const_cast<char*>(text)};
-    error_context_stack = &context;
-    const List* statements = pg_parse_query(text);
-    const auto* select =
-        list_length(statements) == 1 ? AS(SelectStmt, linitial_node(RawStmt, statements)->stmt) : nullptr;
-    if (select == nullptr) {
-        pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION, "a view's query must be exactly one SELECT",
-                 "Pass a single SELECT, VALUES or TABLE statement.");
-    }
-    Query* query = parse_analyze_fixedparams(linitial_node(RawStmt, statements), text, nullptr, 0, nullptr);
-    error_context_stack = context.previous;
-    check_definition(query);
-    return query;
-}
-
-void check_definition(Query* query) {
-    if (query->commandType != CMD_SELECT)
-        refuse_definition("a view's query must not contain SELECT INTO", "Remove the INTO clause.");
-    if (query->hasModifyingCTE)
-        refuse_definition("a view's query must not modify data",
-                          "Remove INSERT, UPDATE, DELETE and MERGE from its WITH clause.");
-    if (isQueryUsingTempRelation(query))
-        refuse_definition("a view's query must not read temporary tables or views", "Read permanent tables instead.");
-    check_column_names(column_names(query));
-}
-
-delta::Program* analyze_definition(const Query* query) {
-    Query* scratch = copy(query);
-    AcquireRewriteLocks(scratch, true, false);
-    Query* rewritten = linitial_node(Query, QueryRewrite(scratch));
-    pg::may_read(rewritten, true);
-    return delta::analyze(rewritten);
-}
-
-Oid create_view(RangeVar* name, Query* query, const Vec<catalog::Option>& given, bool with_data) {
-    const catalog::Options options = catalog::with_changes(catalog::default_options(), given);
-    schedule::validate(options);
+Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const storage::Placement& placement) {
+    catalog::oid_of(catalog::OwnTable::Views);
+    const bool with_data = take_with_data(given);
+    const catalog::Options options = checked_options(catalog::default_options(), given);
     check_name(name);
-    const delta::Program& program = *analyze_definition(query);
-    check_method(options, program);
+    Parts parts = make_parts(name->relname, query, options, GetUserId());
+    storage::place(parts.view.stores, placement);
+    parts.view.oid = storage::create_view(name, parts.public_query, column_names(query));
+    save(parts.view);
+    start(parts.view.oid, with_data, "create", {});
+    return parts.view.oid;
+}
 
-    const Vec<const char*> names = column_names(query);
-    const char* hidden_name =
-        ChooseRelationName(name->relname, nullptr, "query", get_namespace_oid(pg::kStoreSchema, false), false);
-    const Oid definition = storage::create_internal_view(hidden_name, query, names, GetUserId());
-    const Vec<Oid> stores = refresh::provide_stores(program, definition, {});
-    const Oid view = storage::create_view(name, refresh::public_query(program, stores.back()), names);
-    save({view, definition, stores, {}, program.survey.relations, 0, options, {}});
-    react_to_ddl();
-    tell_what_matters(name->relname, options, program);
-    if (with_data) refresh::run(view, catalog::Method::Full, "create");
-    schedule::view_changed(view);
-    return view;
+void adopt_view(Oid oid, const Vec<catalog::Option>& given) {
+    require_materialized_view(oid);
+    require_owner(oid);
+    LockRelationOid(oid, AccessExclusiveLock);
+    require_materialized_view(oid);
+    const catalog::Options options = checked_options(catalog::default_options(), given);
+    const bool with_data = is_populated(oid);
+    Parts parts = make_parts(get_rel_name(oid), pg::reparse_view(oid), options, pg::relation_owner(oid));
+    parts.view.oid = oid;
+    storage::place(parts.view.stores, storage::placement_of(oid));
+    const Vec<IndexStmt*> indexes = storage::indexes_to_carry(oid, pg::column_names_of(oid).size(), oid);
+    pg::turn_into_view(oid);
+    storage::replace_view(oid, parts.public_query);
+    save(parts.view);
+    start(oid, with_data, "create", indexes);
 }
 
 // Whether changes are logged, and how the view is read, are settled with readers and writers locked out.
-void alter_view(Oid oid, const Vec<catalog::Option>& given) {
+void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query) {
     require_owner(catalog::get_view(oid).oid);
+    if (query != nullptr) LockRelationOid(oid, AccessExclusiveLock);
     refresh::lock_view(oid, true);
     View view = catalog::get_view(oid);
-    const catalog::Options before = std::exchange(view.options, catalog::with_changes(view.options, given));
-    schedule::validate(view.options);
+    const catalog::Options before = std::exchange(view.options, checked_options(view.options, given));
+    if (query != nullptr) return replace_query(oid, view.options, query);
     check_method(view.options, delta::program_of(catalog::get_view(oid)));
 
     const bool changes_capture =
@@ -186,6 +229,17 @@ void alter_view(Oid oid, const Vec<catalog::Option>& given) {
     schedule::view_changed(oid);
 }
 
+void follow_names(Oid oid) {
+    const View view = catalog::get_view(oid);
+    const char* name = get_rel_name(oid);
+    rename_relation(view.definition, name, "query");
+    for (const Oid store : view.stores) rename_relation(store, name, store == view.storage() ? "rows" : "step");
+    if (!rename_columns(view.definition, pg::column_names_of(oid))) return;
+    storage::replace_view(view.definition, pg::reparse_view(view.definition));
+    catalog::save_view(view);
+    rename_columns(view.storage(), delta::program_of(catalog::get_view(oid)).top().layout.names);
+}
+
 void drop_view(Oid view, bool cascade) {
     require_owner(catalog::get_view(view).oid);
     pg::drop_relation(view, cascade ? DROP_CASCADE : DROP_RESTRICT);
@@ -194,8 +248,7 @@ void drop_view(Oid view, bool cascade) {
 
 void drop_remains(const View& view) {
     catalog::forget_view(view.oid);
-    for (const Oid store : view.stores) pg::drop_relation(store, DROP_CASCADE);
-    pg::drop_relation(view.definition, DROP_CASCADE);
+    drop_parts(view);
     refresh::release_sources(view.sources);
     schedule::view_dropped(view.oid, view.options);
 }

@@ -200,11 +200,11 @@ IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot
 #endif
 }
 
-void insert_index_entries(ResultRelInfo* table, TupleTableSlot* slot, EState* state, bool is_update) {
+List* insert_index_entries(ResultRelInfo* table, TupleTableSlot* slot, EState* state, bool is_update) {
 #if PG_VERSION_NUM >= 160000
-    ExecInsertIndexTuples(table, slot, state, is_update, false, nullptr, NIL, false);
+    return ExecInsertIndexTuples(table, slot, state, is_update, true, nullptr, NIL, false);
 #else
-    ExecInsertIndexTuples(table, slot, state, is_update, false, nullptr, NIL);
+    return ExecInsertIndexTuples(table, slot, state, is_update, true, nullptr, NIL);
 #endif
 }
 

@@ -4,6 +4,7 @@
 #include "helios/capture/triggers.hpp"
 #include "helios/ir/build.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/storage/tuning.hpp"
 
 namespace helios::refresh {
 namespace {
@@ -14,23 +15,6 @@ void require_trigger_privilege(const catalog::SourceUse& source, Oid owner) {
     pg::fail(ERRCODE_INSUFFICIENT_PRIVILEGE,
              format("permission denied to capture changes to table {}", pg::relation_name(table)),
              "The view's owner needs the TRIGGER privilege on each table that it reads.");
-}
-
-// The outputs are the first columns of both.
-void copy_user_indexes(Oid from, Oid to, int outputs) {
-    Relation old_store = table_open(from, AccessExclusiveLock);
-    AttrMap* columns = make_attrmap(RelationGetNumberOfAttributes(old_store));
-    for (int i = 0; i < outputs; i++) columns->attnums[i] = static_cast<AttrNumber>(i + 1);
-    const List* indexes = RelationGetIndexList(old_store);
-    table_close(old_store, NoLock);
-    for (int i = 0; i < list_length(indexes); i++) {
-        if (storage::is_own_index(list_nth_oid(indexes, i))) continue;
-        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
-        IndexStmt* statement = generateClonedIndexStmt(nullptr, index, columns, nullptr);
-        index_close(index, NoLock);
-        pg::define_index(to, statement);
-        CommandCounterIncrement();
-    }
 }
 
 }  // namespace
@@ -96,15 +80,18 @@ void install(const catalog::View& view) {
     changed.sources = program.sources;
     changed.relations = program.survey.relations;
     changed.signature = program.signature;
+    Vec<IndexStmt*> indexes;
     if (changed.storage() != view.storage()) {
         storage::replace_view(view.oid, public_query(program, changed.storage()));
-        copy_user_indexes(view.storage(), changed.storage(), program.top().outputs.size());
+        storage::place(changed.stores, storage::placement_of(view.storage()));
+        indexes = storage::indexes_to_carry(view.storage(), program.top().outputs.size(), view.oid);
     }
     catalog::save_view(changed);
     if (view.signature != 0) catalog::invalidate(changed, "its definition or its tables changed");
     for (const Oid store : existing) {
         if (!changed.stores.contains(store)) pg::drop_relation(store, DROP_RESTRICT);
     }
+    for (IndexStmt* index : indexes) storage::add_index(index, view.oid, changed.storage());
     for (const catalog::SourceUse& source : changed.sources) capture::reconcile_triggers(source.id);
     release_sources(view.sources);
 }

@@ -10,9 +10,17 @@ CREATE FUNCTION helios.alter_view(
     view regclass, refresh text = NULL, schedule text = NULL, timezone text = NULL,
     starts_at timestamptz = NULL, ends_at timestamptz = NULL, enabled bool = NULL, scheduler text = NULL,
     method text = NULL, real_time bool = NULL, rewrite bool = NULL, max_staleness interval = NULL,
-    storage text = NULL)
+    storage text = NULL, query text = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'helios_alter_view';
-COMMENT ON FUNCTION helios.alter_view IS 'Changes the options that are named';
+COMMENT ON FUNCTION helios.alter_view IS 'Changes the options that are named, or the query';
+
+CREATE FUNCTION helios.adopt_view(
+    matview regclass, refresh text = NULL, schedule text = NULL, timezone text = NULL,
+    starts_at timestamptz = NULL, ends_at timestamptz = NULL, enabled bool = NULL, scheduler text = NULL,
+    method text = NULL, real_time bool = NULL, rewrite bool = NULL, max_staleness interval = NULL,
+    storage text = NULL)
+RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME', 'helios_adopt_view';
+COMMENT ON FUNCTION helios.adopt_view IS 'Turns a built-in materialized view into one that keeps itself up to date';
 
 CREATE FUNCTION helios.drop_view(view regclass, cascade bool = false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'helios_drop_view';

@@ -1,6 +1,6 @@
 // Creating the relations and indexes behind a view.
 #include "helios/pg/compat.hpp"
-#include "helios/pg/table.hpp"
+#include "helios/pg/views.hpp"
 #include "helios/storage/layout.hpp"
 
 namespace helios::storage {
@@ -21,17 +21,7 @@ Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner) {
     CreateStmt* statement = makeNode(CreateStmt);
     statement->relation = name;
     if (kind == RELKIND_MATVIEW) statement->accessMethod = pstrdup("heap");
-    for (const auto* target : each<TargetEntry>(query->targetList)) {
-        if (target->resjunk) continue;
-        pg::Type type = pg::type_of(target->expr);
-        if (type_is_collatable(type.oid) && !OidIsValid(type.collation)) {
-            pg::fail(ERRCODE_INDETERMINATE_COLLATION,
-                     format("could not determine which collation to use for view column \"{}\"", target->resname),
-                     "Use the COLLATE clause to set the collation explicitly.");
-        }
-        statement->tableElts =
-            lappend(statement->tableElts, makeColumnDef(target->resname, type.oid, type.typmod, type.collation));
-    }
+    statement->tableElts = pg::column_definitions(query);
     const Oid relid = DefineRelation(statement, kind, owner, nullptr, nullptr).objectId;
     CommandCounterIncrement();
     if (kind == RELKIND_MATVIEW) NewRelationCreateToastTable(relid, 0);
@@ -116,7 +106,10 @@ Oid create_store(const char* name, const Layout& layout, Oid definition, Oid own
 
 void set_populated(Oid store, bool populated) {
     Relation relation = table_open(store, RowExclusiveLock);
-    if (RelationIsPopulated(relation) != populated) SetMatViewPopulatedState(relation, populated);
+    if (RelationIsPopulated(relation) != populated) {
+        LockRelationOid(store, ShareUpdateExclusiveLock);
+        SetMatViewPopulatedState(relation, populated);
+    }
     table_close(relation, NoLock);
 }
 
@@ -159,13 +152,8 @@ Oid create_view(RangeVar* name, Query* query, const Vec<const char*>& column_nam
 }
 
 void replace_view(Oid view, Query* query) {
-    Relation relation = table_open(view, AccessExclusiveLock);
-    Vec<const char*> names;
-    for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++) {
-        names.push(pstrdup(NameStr(TupleDescAttr(RelationGetDescr(relation), i)->attname)));
-    }
-    table_close(relation, NoLock);
-    StoreViewQuery(view, with_names(query, names), true);
+    LockRelationOid(view, AccessExclusiveLock);
+    StoreViewQuery(view, with_names(query, pg::column_names_of(view)), true);
     CommandCounterIncrement();
 }
 

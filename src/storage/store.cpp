@@ -110,11 +110,41 @@ void Store::add_index_entries(TupleTableSlot* slot, bool is_update) {
             indexes_ = makeNode(ResultRelInfo);
             InitResultRelInfo(indexes_, relation_, 0, nullptr, 0);
             ExecOpenIndices(indexes_, false);
+            duplicates_ = make<pg::Buffer>(Vec<pg::Type>{{TIDOID}, {OIDOID}});
         });
     }
-    in_context(GetPerTupleMemoryContext(executor_),
-               [&] { pg::insert_index_entries(indexes_, slot, executor_, is_update); });
+    in_context(GetPerTupleMemoryContext(executor_), [&] {
+        const List* doubts = pg::insert_index_entries(indexes_, slot, executor_, is_update);
+        for (int i = 0; i < list_length(doubts); i++) {
+            std::array values{PointerGetDatum(&slot->tts_tid), ObjectIdGetDatum(list_nth_oid(doubts, i))};
+            std::array nulls{false, false};
+            duplicates_->add({values.data(), nulls.data()});
+        }
+    });
     ResetPerTupleExprContext(executor_);
+}
+
+// A row may be written before the one that it replaces is removed, so users' unique indexes are checked last.
+void Store::check_duplicates() const {
+    if (duplicates_->empty()) return;
+    TupleTableSlot* slot = table_slot_create(relation_, nullptr);
+    const Row key = Row::allocate(INDEX_MAX_KEYS);
+    GetPerTupleExprContext(executor_)->ecxt_scantuple = slot;
+    duplicates_->each([&](Row doubt) {
+        auto* tid = reinterpret_cast<ItemPointer>(DatumGetPointer(doubt.values[0]));
+        if (!table_tuple_fetch_row_version(relation_, tid, SnapshotSelf, slot)) return;
+        int i = 0;
+        while (RelationGetRelid(indexes_->ri_IndexRelationDescs[i]) != DatumGetObjectId(doubt.values[1])) i++;
+        IndexInfo* index = indexes_->ri_IndexRelationInfo[i];
+        in_context(GetPerTupleMemoryContext(executor_), [&] {
+            FormIndexDatum(index, slot, executor_, key.values, key.nulls);
+            index_insert(indexes_->ri_IndexRelationDescs[i], key.values, key.nulls, tid, relation_,
+                         UNIQUE_CHECK_EXISTING, false, index);
+        });
+        ResetPerTupleExprContext(executor_);
+    });
+    duplicates_->release();
+    ExecDropSingleTupleTableSlot(slot);
 }
 
 void Store::insert(Row row) {
@@ -186,6 +216,7 @@ void Store::close() {
         index_close(index_, NoLock);
     }
     if (executor_ != nullptr) {
+        check_duplicates();
         ExecCloseIndices(indexes_);
         FreeExecutorState(executor_);
     }

@@ -1,19 +1,17 @@
 // Creating, changing and dropping views, for the functions and the statements alike.
 #pragma once
 
-#include "helios/delta/program.hpp"
+#include "helios/commands/definition.hpp"
+#include "helios/storage/tuning.hpp"
 
 namespace helios::commands {
 
-// One SELECT, analyzed and not yet rewritten. Raises an error for anything else.
-Query* parse_definition(const char* text);
-void check_definition(Query* query);
+// The options may include with_data.
+Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> options, const storage::Placement& placement = {});
 
-// Analyzes a definition as a view with these options and the current user as owner would.
-delta::Program* analyze_definition(const Query* query);
-
-Oid create_view(RangeVar* name, Query* query, const Vec<catalog::Option>& options, bool with_data);
-void alter_view(Oid view, const Vec<catalog::Option>& options);
+// Without a `query`, the view keeps its own.
+void alter_view(Oid view, const Vec<catalog::Option>& options, Query* query = nullptr);
+void adopt_view(Oid materialized_view, const Vec<catalog::Option>& options);
 void drop_view(Oid view, bool cascade);
 
 // Drops what belonged to a view whose own relation is gone.
@@ -25,8 +23,13 @@ void register_restored_view(Oid view, const char* label);
 void require_owner(Oid view);
 void require_maintainer(Oid view);
 
-// The statements that would create the indexes which upkeep lacks.
-Vec<const char*> missing_indexes(const delta::Program& program);
+// Gives what is behind the view the names that it and its columns now have.
+void follow_names(Oid view);
+
+// Runs a statement that is about a view or one of its indexes. Returns false if it is about neither.
+// `pass_on` hands a statement to the server. `statement` is not changed.
+bool run_view_statement(const Node* statement, const char* text, Fn<void(Node*)> pass_on);
+void refuse_writing(Oid relid);
 
 // Acts on the changes to the catalogs that this transaction has made since the last call.
 void react_to_ddl();

@@ -48,7 +48,9 @@ bool holds_lock(const LOCKTAG* tag, LOCKMODE mode);
 SortGroupClause* sort_clause(Index reference, Oid equality, Oid order, bool nulls_first, bool hashable);
 void run_executor(QueryDesc* query);
 IndexScanDesc begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys);
-void insert_index_entries(ResultRelInfo* table, TupleTableSlot* slot, EState* state, bool is_update);
+
+// Returns the unique indexes in which the row may now be a duplicate, which it leaves to the caller to check.
+List* insert_index_entries(ResultRelInfo* table, TupleTableSlot* slot, EState* state, bool is_update);
 
 // Returns whether the new version needs index entries.
 bool update_tuple(Relation table, ItemPointer tid, TupleTableSlot* slot, Snapshot snapshot);

@@ -51,6 +51,7 @@ private:
     TupleTableSlot* filled(TupleTableSlot*& slot, Row row) const;
     void add_index_entries(TupleTableSlot* slot, bool is_update);
     void flush_load();
+    void check_duplicates() const;
 
     const Layout& layout_;
     Overlay* overlay_;
@@ -63,6 +64,7 @@ private:
     TupleTableSlot* written_ = nullptr;
     EState* executor_ = nullptr;
     ResultRelInfo* indexes_ = nullptr;
+    pg::Buffer* duplicates_ = nullptr;  // rows and the unique indexes that they may violate
     BulkInsertState load_ = nullptr;
     Vec<TupleTableSlot*> loaded_;
     int loaded_count_ = 0;

@@ -1,0 +1,151 @@
+#include "helios/storage/tuning.hpp"
+
+#include "helios/catalog/view.hpp"
+#include "helios/pg/compat.hpp"
+#include "helios/storage/layout.hpp"
+
+extern "C" {
+#include "commands/comment.h"
+#include "commands/tablespace.h"
+#include "parser/scansup.h"
+}
+
+namespace helios::storage {
+namespace {
+
+Oid store_schema() { return get_namespace_oid(pg::kStoreSchema, false); }
+
+List* parameters_of(Oid relid) {
+    bool is_null = false;
+    const Datum parameters = SysCacheGetAttr(RELOID, SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid)),
+                                             Anum_pg_class_reloptions, &is_null);
+    return is_null ? NIL : untransformRelOptions(parameters);
+}
+
+const char* with_schema(const char* name, Oid schema) {
+    char* qualified = format("{}.{}", get_namespace_name(schema), name);
+    truncate_identifier(qualified, static_cast<int>(strlen(qualified)), false);
+    return qualified;
+}
+
+// The storage also holds the groups that HAVING leaves out. The view's own condition hides them.
+Expr* visibility_test(Oid view) {
+    Relation relation = table_open(view, AccessShareLock);
+    Var* test = copy(AS(Var, get_view_query(relation)->jointree->quals));
+    table_close(relation, NoLock);
+    return test ? as_expr(makeVar(1, test->varattno, BOOLOID, -1, InvalidOid, 0)) : nullptr;
+}
+
+const char* default_name(const IndexStmt* statement, Oid view) {
+    Vec<const char*> columns;
+    for (const auto* element :
+         each<IndexElem>(list_concat_copy(statement->indexParams, statement->indexIncludingParams)))
+        columns.push(element->indexcolname ? element->indexcolname : element->name ? element->name : "expr");
+    return ChooseRelationName(get_rel_name(view), join(columns, "_"), "idx", store_schema(), false);
+}
+
+AttrNumber counterpart(Oid from, AttrNumber attnum, Oid view) {
+    const AttrNumber found = get_attnum(view, get_attname(from, attnum, false));
+    return found != InvalidAttrNumber && get_atttype(view, found) == get_atttype(from, attnum) ? found
+                                                                                               : InvalidAttrNumber;
+}
+
+bool has_all_columns(Relation index, const AttrMap* columns) {
+    const auto is_lost = [&](int attnum) { return attnum > 0 && columns->attnums[attnum - 1] == InvalidAttrNumber; };
+    return std::ranges::none_of(std::span(index->rd_index->indkey.values, index->rd_index->indnatts), is_lost) &&
+           !pg::any_node(list_concat(RelationGetIndexExpressions(index), RelationGetIndexPredicate(index)),
+                         [&](Node* node, int) { return IsA(node, Var) && is_lost(castNode(Var, node)->varattno); });
+}
+
+IndexStmt* clone_index(Relation index, const AttrMap* columns) {
+    IndexStmt* statement = generateClonedIndexStmt(nullptr, index, columns, nullptr);
+    statement->idxname = pstrdup(RelationGetRelationName(index));
+    statement->idxcomment = GetComment(RelationGetRelid(index), RelationRelationId, 0);
+    Exprs conditions;
+    for (Expr* condition : each<Expr>(make_ands_implicit(as_expr(statement->whereClause)))) {
+        if (!IsA(condition, Var) || castNode(Var, condition)->varattno != MaxAttrNumber) conditions.push(condition);
+    }
+    statement->whereClause = conditions.empty() ? nullptr : as_node(pg::conjunction(conditions));
+    return statement;
+}
+
+}  // namespace
+
+Placement placement_of(Oid relid) {
+    const Oid tablespace = get_rel_tablespace(relid);
+    return {parameters_of(relid), get_tablespace_name(OidIsValid(tablespace) ? tablespace : MyDatabaseTableSpace)};
+}
+
+void place(const Vec<Oid>& stores, const Placement& placement) {
+    for (const Oid store : stores) {
+        List* alterations = NIL;
+        if (placement.tablespace != nullptr)
+            alterations = lappend(alterations, pg::alteration(AT_SetTableSpace, placement.tablespace));
+        if (placement.parameters != NIL && store == stores.back())
+            alterations = lappend(alterations, pg::alteration(AT_SetRelOptions, nullptr, placement.parameters));
+        pg::alter_relation(store, alterations);
+    }
+}
+
+void aim_at_storage(IndexStmt* statement, Oid view, Oid storage) {
+    bool may_fail = statement->unique || statement->whereClause != nullptr;
+    for (const auto* element :
+         each<IndexElem>(list_concat_copy(statement->indexParams, statement->indexIncludingParams))) {
+        may_fail |= element->expr != nullptr;
+        if (element->name != nullptr && get_attnum(view, element->name) == InvalidAttrNumber)
+            pg::fail(ERRCODE_UNDEFINED_COLUMN, format("column \"{}\" does not exist", element->name), nullptr);
+    }
+    if (Expr* test = may_fail ? visibility_test(view) : nullptr)
+        statement->whereClause = make_and_qual(as_node(test), statement->whereClause);
+    statement->idxname =
+        const_cast<char*>(statement->idxname ? stored_index_name(statement->idxname, get_rel_namespace(view))
+                                             : default_name(statement, view));
+    statement->relation = pg::name_of(storage);
+}
+
+void add_index(IndexStmt* statement, Oid view, Oid storage) {
+    aim_at_storage(statement, view, storage);
+    pg::define_index(storage, statement);
+    CommandCounterIncrement();
+}
+
+// The only hidden column that such an index reads is the test of visibility, which is marked to be left out.
+Vec<IndexStmt*> indexes_to_carry(Oid from, int outputs, Oid view) {
+    Relation relation = table_open(from, AccessExclusiveLock);
+    AttrMap* columns = make_attrmap(RelationGetNumberOfAttributes(relation));
+    for (int i = 0; i < columns->maplen; i++)
+        columns->attnums[i] = i < outputs ? counterpart(from, static_cast<AttrNumber>(i + 1), view) : MaxAttrNumber;
+    const List* indexes = RelationGetIndexList(relation);
+    table_close(relation, NoLock);
+
+    Vec<IndexStmt*> statements;
+    for (int i = 0; i < list_length(indexes); i++) {
+        if (from != view && is_own_index(list_nth_oid(indexes, i))) continue;
+        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
+        if (!has_all_columns(index, columns)) {
+            ereport(NOTICE, errmsg("index \"%s\" is dropped, because one of its columns is gone or has another type",
+                                   RelationGetRelationName(index)));
+        } else if (index->rd_index->indisvalid) {
+            statements.push(clone_index(index, columns));
+        }
+        index_close(index, NoLock);
+    }
+    return statements;
+}
+
+Oid find_user_index(const char* name, Oid schema) {
+    for (const char* stored : {with_schema(name, schema), name}) {
+        const Oid index = get_relname_relid(stored, store_schema());
+        const catalog::View* view = catalog::owner_of(IndexGetRelation(index, true));
+        if (view != nullptr && get_rel_namespace(view->oid) == schema && !is_own_index(index)) return index;
+    }
+    return InvalidOid;
+}
+
+// Where the name is taken in the view's schema, the result is taken too, and the server says so.
+const char* stored_index_name(const char* name, Oid schema) {
+    if (const Oid index = find_user_index(name, schema)) return get_rel_name(index);
+    return OidIsValid(get_relname_relid(name, store_schema())) ? with_schema(name, schema) : name;
+}
+
+}  // namespace helios::storage
