@@ -3,7 +3,7 @@
 # shellcheck source=scripts/lib/server.sh
 source "$(dirname "${BASH_SOURCE[0]}")/server.sh"
 
-suites=(unit regress pgtap isolation tap differential)
+suites=(unit regress pgtap isolation tap differential docs)
 declare -A suite_files=(
     [unit]='test/unit/*_test.cpp'
     [regress]='sql/*.sql'
@@ -11,6 +11,7 @@ declare -A suite_files=(
     [isolation]='test/isolation/specs/*.spec'
     [tap]='test/tap/*.pl'
     [differential]='test/differential/run.py'
+    [docs]='test/docs/run.py'
 )
 passed=0
 failed=0
@@ -117,6 +118,8 @@ run_differential() {
     createdb differential
     record differential count_closing_line env PGDATABASE=differential /usr/bin/python3 test/differential/run.py
 }
+
+run_docs() { record docs count_result_lines test/docs/run.py; }
 
 # A crash in a background worker may fail no test.
 check_server_log() {
