@@ -9,12 +9,7 @@ extern "C" {
 namespace helios::rewrite {
 namespace {
 
-// Constraints do not span inheritance children, and nothing enforces those of a foreign table.
-bool enforces_constraints(const RangeTblEntry* table) {
-    if (table->rtekind != RTE_RELATION) return false;
-    if (table->relkind == RELKIND_PARTITIONED_TABLE) return table->inh;
-    return table->relkind == RELKIND_RELATION && !(table->inh && has_subclass(table->relid));
-}
+using pg::enforces_constraints;
 
 template <typename Work>
 auto with_table(Oid relid, Work work) {
@@ -22,31 +17,6 @@ auto with_table(Oid relid, Work work) {
     auto result = work(table);
     table_close(table, NoLock);
     return result;
-}
-
-Columns key_of_index(Relation table, HeapTuple tuple) {
-    const auto* index = reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple));
-    if (!index->indisunique || !index->indimmediate || !index->indisvalid || index->indisexclusion ||
-        !heap_attisnull(tuple, Anum_pg_index_indpred, nullptr)) {
-        return {};
-    }
-    const auto oids = [&](AttrNumber field) {
-        bool is_null = false;
-        return reinterpret_cast<oidvector*>(SysCacheGetAttr(INDEXRELID, tuple, field, &is_null))->values;
-    };
-    Columns key;
-    for (int i = 0; i < index->indnkeyatts; i++) {
-        const AttrNumber attnum = index->indkey.values[i];
-        if (attnum <= 0) return {};
-        const auto* column = TupleDescAttr(RelationGetDescr(table), attnum - 1);
-        const Oid family = lookup_type_cache(column->atttypid, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
-        if (get_opclass_family(oids(Anum_pg_index_indclass)[i]) != family ||
-            oids(Anum_pg_index_indcollation)[i] != column->attcollation) {
-            return {};
-        }
-        key.push(attnum);
-    }
-    return key;
 }
 
 bool is_always_valid(Oid constraint) {
@@ -74,21 +44,6 @@ bool has_disabled_check(Oid relid, Oid constraint) {
 bool is_never_null(const RangeTblEntry* table, AttrNumber attnum) {
     if (attnum <= 0 || !enforces_constraints(table)) return false;
     return with_table(table->relid, [&](Relation relation) { return pg::is_declared_not_null(relation, attnum); });
-}
-
-Vec<Columns> unique_keys(const RangeTblEntry* table) {
-    if (!enforces_constraints(table)) return {};
-    return with_table(table->relid, [](Relation relation) {
-        Vec<Columns> keys;
-        const List* indexes = RelationGetIndexList(relation);
-        for (int i = 0; i < list_length(indexes); i++) {
-            HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, i)));
-            if (tuple == nullptr) continue;
-            if (Columns key = key_of_index(relation, tuple); !key.empty()) keys.push(key);
-            ReleaseSysCache(tuple);
-        }
-        return keys;
-    });
 }
 
 Vec<ForeignKey> foreign_keys(const RangeTblEntry* from, const RangeTblEntry* to) {

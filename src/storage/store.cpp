@@ -1,6 +1,5 @@
 #include "helios/storage/store.hpp"
 
-#include "helios/ir/build.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/pg/table.hpp"
 
@@ -11,47 +10,6 @@ constexpr int kLoadBatchRows = 500;
 constexpr size_t kLoadBatchBytes = 65536;
 
 }  // namespace
-
-Overlay* Overlay::make(const Layout& layout) {
-    return helios::make<Overlay>(helios::make<pg::Buffer>(Vec<pg::Type>{{TIDOID}}),
-                                 helios::make<pg::Buffer>(layout.types));
-}
-
-// The test for removed rows comes after the Union, and the added rows are fenced by a Limit. In this form
-// the planner can still push a join's key into the store's indexes.
-ir::Rel* Overlay::over(const ir::Rel* scan) const {
-    const Exprs whole_row = ir::new_columns(added->types());
-    ir::Result fresh{ir::make_limit(ir::make_buffer(added, whole_row), {}, {}, nullptr), {}};
-    fresh.rel->offset = pg::int8_const(0);
-    for (const AttrNumber attnum : scan->attnums) fresh.outputs.push(whole_row[attnum - 1]);
-
-    ir::Result stored{ir::make_scan(scan->relid, false, ir::new_columns(pg::types_of(scan->columns)), scan->attnums),
-                      {}};
-    stored.rel->columns.push(ir::new_column({TIDOID}));
-    stored.rel->attnums.push(SelfItemPointerAttributeNumber);
-    stored.outputs = stored.rel->columns;
-    fresh.outputs.push(pg::null_const({TIDOID}));
-
-    Exprs columns = scan->columns;
-    Expr* tid = columns.push(ir::new_column({TIDOID}));
-    ir::Rel* both = ir::make_union(columns, {stored, fresh});
-    if (removed->empty()) return both;
-    ir::Rel* gone = ir::make_buffer(removed, {ir::new_column({TIDOID})});
-    ir::Rel* marked = ir::make_exists(both, gone, {pg::compare(TIDEqualOperator, tid, gone->columns[0])});
-    return ir::make_select({marked}, {pg::negation(marked->columns[0])});
-}
-
-void Overlay::merge_into(const pg::Statement& statement, Oid store) const {
-    Vec<RangeTblEntry*> entries;
-    pg::each_node(statement.query, [&](Node* node) {
-        auto* entry = AS(RangeTblEntry, node);
-        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relid == store) entries.push(entry);
-    });
-    ir::Rel* scan = ir::make_scan(store, false, ir::new_columns(added->types()), {});
-    for (int i = 1; i <= scan->columns.size(); i++) scan->attnums.push(static_cast<AttrNumber>(i));
-    for (RangeTblEntry* entry : entries)
-        pg::replace_by_subquery(entry, ir::build({over(scan), scan->columns}, statement.buffers).query);
-}
 
 Store::Store(Oid relid, const Layout& layout, Overlay* overlay)
     : layout_(layout),
@@ -77,6 +35,8 @@ void Store::begin_scan() {
 }
 
 void Store::find(Row key, uint64 hash, Fn<bool(Row, ItemPointer)> visit) {
+    const Patch* patch = overlay_ ? overlay_->base : nullptr;
+    if (patch != nullptr && !patch->find(hash, visit)) return;
     if (scan_ == nullptr) in_context(memory_, [&] { begin_scan(); });
     for (int i = 0; i < layout_.prefix.size(); i++) {
         const int place = layout_.prefix[i];
@@ -86,6 +46,7 @@ void Store::find(Row key, uint64 hash, Fn<bool(Row, ItemPointer)> visit) {
     keys_.back().sk_argument = UInt64GetDatum(hash);
     in_context(memory_, [&] { index_rescan(scan_, keys_.begin(), keys_.size(), nullptr, 0); });
     while (in_context(memory_, [&] { return index_getnext_slot(scan_, ForwardScanDirection, found_); })) {
+        if (patch != nullptr && patch->hides(&found_->tts_tid)) continue;
         slot_getallattrs(found_);
         if (!visit({found_->tts_values, found_->tts_isnull}, &found_->tts_tid)) return;
     }
@@ -149,7 +110,7 @@ void Store::check_duplicates() const {
 
 void Store::insert(Row row) {
     if (overlay_ != nullptr) {
-        overlay_->added->add(row);
+        overlay_->insert(row);
     } else if (load_ != nullptr) {
         if (loaded_count_ == loaded_.size()) in_context(memory_, [&] { loaded_.push(nullptr); });
         loaded_bytes_ += ExecFetchSlotHeapTuple(filled(loaded_[loaded_count_++], row), true, nullptr)->t_len;
@@ -170,13 +131,11 @@ void Store::update(ItemPointer tid, Row row) {
 }
 
 void Store::remove(ItemPointer tid) {
-    if (overlay_ == nullptr) {
+    if (overlay_ != nullptr) {
+        overlay_->remove(tid);
+    } else {
         simple_table_tuple_delete(relation_, tid, GetActiveSnapshot());
-        return;
     }
-    Datum value = PointerGetDatum(tid);
-    bool is_null = false;
-    overlay_->removed->add({&value, &is_null});
 }
 
 void Store::clear() {

@@ -2,16 +2,14 @@
 // The caller has locked the tables.
 #pragma once
 
-#include "helios/pg/nodes.hpp"
+#include "helios/pg/keys.hpp"
 
 namespace helios::rewrite {
 
-using Columns = Vec<AttrNumber>;
+using pg::Columns;
+using pg::unique_keys;
 
 bool is_never_null(const RangeTblEntry* table, AttrNumber attnum);
-
-// Each is unique under its columns' default equality and collation, where none of them is NULL.
-Vec<Columns> unique_keys(const RangeTblEntry* table);
 
 struct ForeignKey {
     Columns from;

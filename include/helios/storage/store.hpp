@@ -1,29 +1,9 @@
 // Finding and changing the rows of a store, below SQL.
 #pragma once
 
-#include "helios/pg/statement.hpp"
-#include "helios/storage/layout.hpp"
+#include "helios/storage/overlay.hpp"
 
 namespace helios::storage {
-
-// Changes to a store that are noted instead of made, for a reader to merge.
-struct Overlay {
-    pg::Buffer* removed;  // tuple identifiers
-    pg::Buffer* added;
-
-    static Overlay* make(const Layout& layout);
-    void release() const {
-        removed->release();
-        added->release();
-    }
-    bool is_empty() const { return removed->empty() && added->empty(); }
-
-    // A node with the columns of `scan` that reads the store as if the changes were made.
-    ir::Rel* over(const ir::Rel* scan) const;
-
-    // The same for each place where a statement reads the store.
-    void merge_into(const pg::Statement& statement, Oid store) const;
-};
 
 class Store {
 public:
