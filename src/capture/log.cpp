@@ -58,13 +58,11 @@ Pending::Pending(const Vec<catalog::SourceUse>& sources, const catalog::Frontier
             const Datum* values = row.values;
             tally += {DatumGetInt32(values[kAdded]), DatumGetInt32(values[kRemoved]), DatumGetInt32(values[kChanges])};
             since_ = std::min(since_.value_or(DT_NOEND), DatumGetTimestampTz(values[kCommittedAt]));
-            fingerprint_ += hash_bytes_extended(reinterpret_cast<const unsigned char*>(values), 2 * sizeof(Datum), 0);
         });
         each_own_batch([&](const OwnBatch& batch, auto) {
             if (batch.source != source.id || !is_pending(batch)) return;
             tally += batch.tally;
             since_ = std::min(since_.value_or(DT_NOEND), GetCurrentTransactionStartTimestamp());
-            has_own_ = true;
         });
         changes_ += tally.changes;
     }
@@ -74,6 +72,13 @@ bool Pending::is_pending(const OwnBatch& batch) const {
     return !frontier_.covers({U64FromFullTransactionId(GetTopFullTransactionIdIfAny()), batch.command});
 }
 
+Vec<uint64> Pending::unfinished() const {
+    Vec<uint64> below = frontier_.running;
+    const uint64 refresher = frontier_.refresher.transaction;
+    if (refresher != 0 && refresher < frontier_.horizon) below.push(refresher);
+    return below;
+}
+
 // What a frontier does not cover is one range of the index, and a few single transactions below it.
 void Pending::each_logged(catalog::SourceId source, Fn<void(Row)> visit) const {
     if (snapshot_ == nullptr) return;
@@ -81,9 +86,7 @@ void Pending::each_logged(catalog::SourceId source, Fn<void(Row)> visit) const {
         if (!frontier_.covers(moment_of(row))) visit(row);
     };
     const pg::Table log = catalog::open(catalog::OwnTable::ChangeLog, AccessShareLock);
-    Vec<uint64> below = frontier_.running;
-    if (frontier_.refresher.transaction < frontier_.horizon) below.push(frontier_.refresher.transaction);
-    for (const uint64 transaction : below)
+    for (const uint64 transaction : unfinished())
         scan_log(log, snapshot_, source, BTEqualStrategyNumber, transaction, if_pending);
     scan_log(log, snapshot_, source, BTGreaterEqualStrategyNumber, frontier_.horizon, if_pending);
     log.close();
@@ -94,7 +97,12 @@ Tally Pending::of(catalog::SourceId source) const {
     return found == sources_.end() ? Tally{} : tallies_[static_cast<int>(found - sources_.begin())];
 }
 
-std::optional<uint64> Pending::fingerprint() const { return has_own_ ? std::nullopt : std::optional(fingerprint_); }
+TransactionId Pending::first_transaction() const {
+    if (snapshot_ == nullptr) return GetTopTransactionId();
+    uint64 first = frontier_.horizon;
+    for (const uint64 transaction : unfinished()) first = std::min(first, transaction);
+    return static_cast<TransactionId>(first);
+}
 
 void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
                    ChangeSink sink) const {

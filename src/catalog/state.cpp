@@ -31,10 +31,6 @@ uint64 widen(TransactionId transaction) {
     return next + static_cast<int32>(transaction - static_cast<TransactionId>(next));
 }
 
-bool is_own(const Frontier& frontier) {
-    return frontier.refresher.transaction == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
-}
-
 State state_from(Row row, ItemPointer tid) {
     const Datum* values = row.values;
     return {{DatumGetUInt64(values[kHorizon]),
@@ -56,10 +52,18 @@ State state_from(Row row, ItemPointer tid) {
 
 }  // namespace
 
+// A standby lists running transactions among the subtransactions.
+Frontier Frontier::seen_by(Snapshot snapshot) {
+    Frontier frontier{widen(snapshot->xmax), {}};
+    const std::span running = snapshot->takenDuringRecovery ? std::span(snapshot->subxip, snapshot->subxcnt)
+                                                            : std::span(snapshot->xip, snapshot->xcnt);
+    for (const TransactionId transaction : running) frontier.running.push(widen(transaction));
+    return frontier;
+}
+
 Frontier Frontier::of(Snapshot snapshot) {
-    Frontier frontier{widen(snapshot->xmax), {}, {this_moment().transaction, snapshot->curcid}};
-    for (const TransactionId transaction : std::span(snapshot->xip, snapshot->xcnt))
-        frontier.running.push(widen(transaction));
+    Frontier frontier = seen_by(snapshot);
+    frontier.refresher = {this_moment().transaction, snapshot->curcid};
     return frontier;
 }
 
@@ -69,10 +73,13 @@ bool Frontier::covers(Moment moment) const {
 }
 
 bool Frontier::is_ahead_of(Snapshot snapshot) const {
-    if (!is_own(*this)) return false;
-    return horizon > widen(snapshot->xmax) ||
-           std::ranges::any_of(std::span(snapshot->xip, snapshot->xcnt),
-                               [&](TransactionId transaction) { return covers({widen(transaction), 0}); });
+    const Frontier seen = seen_by(snapshot);
+    return horizon > seen.horizon ||
+           std::ranges::any_of(seen.running, [&](uint64 transaction) { return covers({transaction, 0}); });
+}
+
+bool Frontier::is_own() const {
+    return refresher.transaction == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 }
 
 std::optional<State> read_state(Oid view, Snapshot snapshot) {
@@ -80,7 +87,7 @@ std::optional<State> read_state(Oid view, Snapshot snapshot) {
     const pg::Table states = open(OwnTable::States, AccessShareLock);
     states.scan(snapshot, view, [&](Row row, ItemPointer tid) {
         // An old snapshot sees this transaction's version beside one that another has replaced.
-        if (!state || !is_own(state->frontier)) state = state_from(row, tid);
+        if (!state || !state->frontier.is_own()) state = state_from(row, tid);
     });
     states.close();
     return state;

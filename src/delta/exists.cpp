@@ -47,13 +47,16 @@ Exprs lookup_conditions(const Exprs& quals, const Exprs& left, const Exprs& righ
 
 // The old left rows that the right side's change may concern.
 Change candidates(Run& run, Rel* left, const Term& matches, const Exprs& quals) {
-    Terms old_rows{{left, one()}};
-    if (const Change change = run.change(left)) old_rows.push({change->rel, negated(change->weight)});
     const Exprs lookup = lookup_conditions(quals, left->needed, matches.rel->columns);
-    for (Term& term : old_rows) {
-        Rel* test = ir::make_exists(term.rel, matches.rel, lookup);
-        term.rel = ir::make_select({test}, test->columns);
-    }
+    Terms old_rows;
+    const auto add = [&](Rel* rows, Expr* weight, const Term& wanted) {
+        Rel* test = ir::make_exists(rows, wanted.rel, lookup);
+        old_rows.push({ir::make_select({test}, test->columns), weight});
+    };
+    const std::optional<Reference> reference = Reference::find(run, matches.rel->columns, left, quals);
+    if (const Change wanted = reference ? reference->untouched(matches) : matches) add(left, one(), *wanted);
+    if (const Change change = reference ? reference->removed() : run.change(left))
+        add(change->rel, negated(change->weight), matches);
     return run.collect(left->needed, old_rows);
 }
 
@@ -89,8 +92,8 @@ void add_flips(Run& run, Rel* left, Rel* right, const Exprs& quals, Expr* mark, 
 Terms exists_terms(Run& run, Rel* left, Rel* right, const Exprs& condition, Expr* mark) {
     const Exprs quals = with_inverses(condition);
     Terms terms;
-    if (const Change change = run.change(left)) terms.push({marked(change->rel, right, quals, mark), change->weight});
     add_flips(run, left, right, quals, mark, terms);
+    for (const Term& term : run.terms(left)) terms.push({marked(term.rel, right, quals, mark), term.weight});
     return terms;
 }
 

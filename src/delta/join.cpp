@@ -26,20 +26,57 @@ Vec<int> changed_among(const Vec<Input>& inputs) {
     return changed;
 }
 
-Terms expand(const Vec<Input>& inputs, const Exprs& quals) {
+// Between two changed inputs, by their places among those.
+struct Link {
+    int from;
+    int to;
+    Reference reference;
+    Change removed;
+};
+
+// The last link of a cycle would go from an input that is referred to, to one that refers.
+Vec<Link> find_links(Run& run, const Vec<Input>& inputs, const Vec<int>& changed, const Exprs& quals) {
+    Vec<Link> links;
+    const auto has = [&](int Link::* end, int place) { return std::ranges::find(links, place, end) != links.end(); };
+    for (int to = 0; to < changed.size(); to++) {
+        for (int from = 0; from < changed.size(); from++) {
+            if (from == to || (has(&Link::to, from) && has(&Link::from, to))) continue;
+            const auto reference = Reference::find(run, inputs[changed[from]].columns, inputs[changed[to]].rel, quals);
+            if (reference) links.push({from, to, *reference, reference->removed()});
+        }
+    }
+    return links;
+}
+
+// The part of an input's change that counts in the term for `set`. A row that refers to another input meets what
+// that held before: its removed rows if the key changed, and otherwise the table.
+Change part_for(unsigned set, int place, Change change, const Vec<Link>& links) {
+    for (const Link& link : links) {
+        if (link.to == place && (set >> link.from & 1) != 0) change = link.removed;
+    }
+    for (const Link& link : links) {
+        if (change && link.from == place && (set >> link.to & 1) == 0) change = link.reference.untouched(*change);
+    }
+    return change;
+}
+
+Terms expand(Run& run, const Vec<Input>& inputs, const Exprs& quals) {
     const Vec<int> changed = changed_among(inputs);
+    const Vec<Link> links = find_links(run, inputs, changed, quals);
     Terms terms;
     for (unsigned set = 1; set < 1U << changed.size(); set++) {
         Vec<Rel*> rels;
         for (const Input& input : inputs) rels.push(input.rel);
         Expr* weight = nullptr;
+        bool is_empty = false;
         for (int i = 0; i < changed.size(); i++) {
             if ((set >> i & 1) == 0) continue;
-            const Term& change = *inputs[changed[i]].change;
-            rels[changed[i]] = change.rel;
-            weight = weight ? negated(pg::call(F_INT8MUL, {weight, change.weight})) : change.weight;
+            const Change part = part_for(set, i, inputs[changed[i]].change, links);
+            if ((is_empty = !part)) break;
+            rels[changed[i]] = part->rel;
+            weight = weight ? negated(pg::call(F_INT8MUL, {weight, part->weight})) : part->weight;
         }
-        terms.push({ir::make_select(rels, quals), weight});
+        if (!is_empty) terms.push({ir::make_select(rels, quals), weight});
     }
     return terms;
 }
@@ -80,7 +117,7 @@ void join_a_pair(Run& run, Vec<Input>& inputs, Exprs& quals) {
     Exprs inner;
     Exprs outer;
     for (Expr* qual : quals) (ir::uses_only(qual, columns) ? inner : outer).push(qual);
-    rest[0] = {ir::make_select(rels, inner), columns, run.collect(columns, expand(members, inner))};
+    rest[0] = {ir::make_select(rels, inner), columns, run.collect(columns, expand(run, members, inner))};
     inputs = rest;
     quals = outer;
 }
@@ -135,7 +172,7 @@ Terms join_terms(Run& run, const Vec<Rel*>& rels, const Exprs& all_quals) {
     for (Rel* rel : rels) inputs.push({rel, rel->needed, run.change(rel)});
     Exprs quals = with_inverses(all_quals);
     while (changed_among(inputs).size() > kMostChangedInputs) join_a_pair(run, inputs, quals);
-    return expand(inputs, quals);
+    return expand(run, inputs, quals);
 }
 
 // An outer join is the inner join, and the rows for which no match exists.

@@ -131,6 +131,18 @@ uint64 signature_of(const Program& program) {
     return hash | 1;
 }
 
+// Scans of the source below this node, where one on the optional side of a join counts as many.
+int linear_uses(const ir::Rel* rel, catalog::SourceId source) {
+    int uses = rel->op == ir::Op::Scan && catalog::SourceId{rel->relid, rel->inherit} == source ? 1 : 0;
+    for (int i = 0; i < rel->inputs.size(); i++) {
+        const bool is_optional =
+            rel->op == ir::Op::FullJoin || (i == 1 && (rel->op == ir::Op::LeftJoin || rel->op == ir::Op::Exists));
+        uses += linear_uses(rel->inputs[i], source) * (is_optional ? 2 : 1);
+        if (uses > 1) return 2;
+    }
+    return uses;
+}
+
 Vec<Program*> cached_programs;
 
 void on_relation_change(Datum /*unused*/, Oid relid) {
@@ -177,6 +189,10 @@ void set_locally(const char* name, const char* value) {
 }
 
 }  // namespace
+
+bool Program::is_linear_in(catalog::SourceId source) const {
+    return stages.size() == 1 && is_incremental() && linear_uses(top().input.rel, source) == 1;
+}
 
 Program* analyze(Query* query) {
     auto* program = make<Program>();

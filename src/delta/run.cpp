@@ -39,9 +39,12 @@ Rel* scan_outputs(const Stage& stage) {
     return scan;
 }
 
-Run::Run(const Program& program, Target target) : program_(program), target_(target), memory_(CurrentMemoryContext) {
+Run::Run(const Program& program, Target target, const Vec<const storage::Patch*>& bases)
+    : program_(program), target_(target), memory_(CurrentMemoryContext) {
     for (const Stage* stage : program.stages) {
-        stages_.push({stage, target == Target::Overlays ? storage::Overlay::make(stage->layout) : nullptr, nullptr});
+        const storage::Patch* base = bases.empty() ? nullptr : bases[stages_.size()];
+        stages_.push(
+            {stage, target == Target::Overlays ? storage::Overlay::make(stage->layout, base) : nullptr, nullptr});
     }
 }
 
@@ -126,7 +129,14 @@ void Run::query_all(const ir::Result& result, RowSink sink) {
 void Run::evaluate(const Term& term, const Exprs& outputs, ChangeSink sink) {
     Exprs weighted = outputs;
     weighted.push(term.weight);
-    query({term.rel, weighted}, [&](Row row) { sink(row, DatumGetInt64(row.values[outputs.size()])); });
+    const auto pass_on = [&](Row row, auto...) { sink(row, DatumGetInt64(row.values[outputs.size()])); };
+    const Rel* source = term.rel;
+    while (source->inputs.size() == 1) source = source->inputs[0];
+    if (const Pipeline* pipeline = source->op == Op::Buffer ? Pipeline::of({term.rel, weighted}) : nullptr) {
+        pipeline->run([&](ChangeSink into) { source->buffer->each([&](Row row) { into(row, 1); }); }, false, pass_on);
+    } else {
+        query({term.rel, weighted}, pass_on);
+    }
 }
 
 Change Run::collect(const Exprs& columns, Fn<void(ChangeSink)> source) {
@@ -145,6 +155,10 @@ Change Run::collect(const Exprs& columns, const Terms& terms) {
     return collect(columns, [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), all_terms, sink); });
 }
 
+Change Run::collect_as_is(const Exprs& columns, const Term& term) {
+    return collect(columns, [&](ChangeSink sink) { evaluate(term, columns, sink); });
+}
+
 bool Run::has_changes(const Rel* rel) const {
     return ir::any_rel(rel, [&](const Rel* scan) {
         if (scan->op != Op::Scan) return false;
@@ -154,43 +168,46 @@ bool Run::has_changes(const Rel* rel) const {
     });
 }
 
-// A row that came and went is dropped before any expression can fail on it.
-void Run::scan_changes(const Rel* scan, ChangeSink sink) const {
-    const Vec<pg::Type> types = pg::types_of(scan->columns);
+void Run::pipe(const Pipeline& pipeline, ChangeSink sink) const {
+    const Rel* scan = pipeline.source;
     if (const StageState* state = state_of_store(scan->relid)) {
-        const Row picked = Row::allocate(types.size());
-        const auto stored_changes = [&](ChangeSink into) {
+        const Row picked = Row::allocate(scan->columns.size());
+        const auto stored = [&](ChangeSink into) {
             state->changes->each_change([&](Row row, int64 weight) {
-                for (int i = 0; i < types.size(); i++) picked.set(i, row, scan->attnums[i] - 1);
+                for (int i = 0; i < scan->columns.size(); i++) picked.set(i, row, scan->attnums[i] - 1);
                 into(picked, weight);
             });
         };
-        aggregate::consolidate(types, stored_changes, sink);
-        return;
+        return pipeline.run(stored, true, sink);
     }
     const catalog::SourceId source{scan->relid, scan->inherit};
-    const auto captured = [&](ChangeSink into) { pending_->read(source, scan->attnums, types, into); };
     const capture::Tally tally = pending_->of(source);
-    if (tally.added == 0 || tally.removed == 0 || tally.changes == 1) {
-        captured(sink);
-    } else {
-        aggregate::consolidate(types, captured, sink);
-    }
+    const auto captured = [&](ChangeSink into) {
+        pending_->read(source, scan->attnums, pg::types_of(scan->columns), into);
+    };
+    pipeline.run(captured, tally.added > 0 && tally.removed > 0 && tally.changes > 1, sink);
+}
+
+const Pipeline* Run::pipeline_of(const Rel* rel) const {
+    const auto* found = std::ranges::find_if(program_.pipelines, [&](const auto& known) { return known.first == rel; });
+    return found == program_.pipelines.end() ? nullptr : found->second;
+}
+
+const Change* Run::known_change(const Rel* rel) const {
+    const auto* found = std::ranges::find_if(known_, [&](const auto& known) { return known.first == rel; });
+    return found == known_.end() ? nullptr : &found->second;
 }
 
 Change Run::change(Rel* rel) {
     if (!has_changes(rel)) return std::nullopt;
-    for (const auto& [known, change] : known_) {
-        if (known == rel) return change;
-    }
-    Change found;
-    if (rel->op == Op::Scan) {
-        found = collect(rel->columns, [&](ChangeSink sink) { scan_changes(rel, sink); });
-    } else {
-        found = collect(rel->needed, terms(rel));
-    }
-    known_.push({rel, found});
-    return found;
+    if (const Change* known = known_change(rel)) return *known;
+    const Pipeline* pipeline = pipeline_of(rel);
+    const auto piped = [&](ChangeSink sink) {
+        if (pipeline->keeps_rows_apart()) return pipe(*pipeline, sink);
+        aggregate::consolidate(pg::types_of(rel->needed), [&](ChangeSink into) { pipe(*pipeline, into); }, sink);
+    };
+    const Change found = pipeline ? collect(rel->needed, piped) : collect(rel->needed, terms(rel));
+    return known_.push({rel, found}).second;
 }
 
 // Several terms can hold rows that never existed, and that cancel only in their sum.
@@ -203,7 +220,7 @@ Terms Run::terms(Rel* rel) {
     check_stack_depth();
     Terms result;
     if (!has_changes(rel)) return result;
-    if (rel->op == Op::Scan) {
+    if (pipeline_of(rel) != nullptr || known_change(rel) != nullptr) {
         if (const Change changed = change(rel)) result.push(*changed);
     } else if (rel->op == Op::Select && rel->inputs.size() == 1) {
         for (const Term& term : terms(rel->inputs[0]))
@@ -225,16 +242,27 @@ Terms Run::terms(Rel* rel) {
 }
 
 void Run::input_changes(const Stage& stage, ChangeSink sink) {
-    const Pipeline* pipeline = stage.pipeline;
-    if (pipeline == nullptr) {
-        if (const Change term = single_term(stage.input.rel)) evaluate(*term, stage.input.outputs, sink);
-        return;
+    if (stage.pipeline != nullptr) return pipe(*stage.pipeline, sink);
+    if (const Change term = single_term(stage.input.rel)) evaluate(*term, stage.input.outputs, sink);
+}
+
+Vec<pg::Columns> Run::unique_keys(const Rel* scan) const {
+    const StageState* state = state_of_store(scan->relid);
+    if (state == nullptr) {
+        RangeTblEntry* table = makeNode(RangeTblEntry);
+        table->relid = scan->relid;
+        table->relkind = get_rel_relkind(scan->relid);
+        table->inh = scan->inherit;
+        LockRelationOid(scan->relid, AccessShareLock);
+        return pg::unique_keys(table, pending_->first_transaction());
     }
-    pg::Evaluator evaluator(pg::types_of(pipeline->scan->columns), pipeline->conditions, pipeline->outputs);
-    scan_changes(pipeline->scan, [&](Row row, int64 weight) {
-        if (const std::optional<Row> result = evaluator.evaluate(row)) sink(*result, weight);
-    });
-    evaluator.close();
+    if (state->stage->kind != Stage::Kind::Groups) return {};
+    pg::Columns columns;
+    for (const ir::Key& key : state->stage->rel->keys) {
+        if (key.equality != ir::key_of(key.expr).equality) return {};
+        columns.push(static_cast<AttrNumber>(columns.size() + 1));
+    }
+    return {columns};
 }
 
 }  // namespace helios::delta

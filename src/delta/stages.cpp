@@ -12,8 +12,6 @@ using Kind = Stage::Kind;
 
 constexpr int kMostStages = 128;
 
-bool has_subquery(const Exprs& exprs) { return checkExprHasSubLink(as_node(to_list(exprs))); }
-
 // How often the recursive term reads its work table, where anything but a join or filter of it counts as many.
 int work_table_uses(const Rel* rel, bool is_linear) {
     if (rel->op == Op::WorkTable) return is_linear ? 1 : 2;
@@ -30,19 +28,20 @@ Expr* partition_hash(const Vec<ir::Key>& keys) {
     return pg::call(pg::support_function("key_hash"), ir::exprs_of(keys));
 }
 
-Pipeline* pipeline_of(const ir::Result& input) {
-    Pipeline pipeline{input.rel, {}, input.outputs};
-    for (; pipeline.scan->op != Op::Scan; pipeline.scan = pipeline.scan->inputs[0]) {
-        const Rel* rel = pipeline.scan;
-        if ((rel->op != Op::Select && rel->op != Op::Map) || rel->inputs.size() != 1) return nullptr;
-        Exprs conditions = rel->quals;
-        conditions.append(ir::substitute(pipeline.conditions, rel->columns, rel->exprs));
-        pipeline.conditions = conditions;
-        pipeline.outputs = ir::substitute(pipeline.outputs, rel->columns, rel->exprs);
+// A join's conditions on one table move down to it, so that changes which fail them are dropped as they are read.
+void push_filters_down(Rel* join) {
+    const bool is_inner = join->op == Op::Select && join->inputs.size() > 1;
+    if (!is_inner && join->op != Op::LeftJoin) return;
+    for (int i = is_inner ? 0 : 1; i < join->inputs.size(); i++) {
+        Rel*& input = join->inputs[i];
+        if (input->op != Op::Scan) continue;
+        Exprs own;
+        Exprs others;
+        for (Expr* qual : join->quals)
+            (ir::uses_only(qual, input->columns) && ir::uses_any(qual, input->columns) ? own : others).push(qual);
+        input = ir::make_select({input}, own);
+        join->quals = others;
     }
-    if (has_subquery(pipeline.conditions) || has_subquery(pipeline.outputs)) return nullptr;
-    return make<Pipeline>(pipeline.scan, over_row(pipeline.conditions, pipeline.scan->columns),
-                          over_row(pipeline.outputs, pipeline.scan->columns));
 }
 
 class Planner {
@@ -105,6 +104,7 @@ private:
     Rel* with_lowered_inputs(const Rel* rel) {
         Rel* lowered = make<Rel>(*rel);
         for (Rel*& input : lowered->inputs) input = lower(input);
+        push_filters_down(lowered);
         return lowered;
     }
 
@@ -270,9 +270,11 @@ private:
         }
         ir::prune(roots);
         for (Stage* stage : program_.stages) {
-            if (stage->kind == Kind::Rows || stage->kind == Kind::Groups) stage->pipeline = pipeline_of(stage->input);
+            if (stage->kind == Kind::Rows || stage->kind == Kind::Groups) stage->pipeline = Pipeline::of(stage->input);
             ir::any_rel(stage->rel, [&](const Rel* rel) {
                 inspect_joins(rel);
+                if (const Pipeline* pipeline = Pipeline::of({const_cast<Rel*>(rel), rel->needed}))
+                    program_.pipelines.push({rel, pipeline});
                 return false;
             });
             check_storable(stage->layout);
@@ -296,17 +298,6 @@ private:
 };
 
 }  // namespace
-
-Exprs over_row(const Exprs& exprs, const Exprs& columns) {
-    Exprs fields;
-    for (const pg::Type& type : pg::types_of(columns)) {
-        fields.push(as_expr(
-            makeVar(OUTER_VAR, static_cast<AttrNumber>(fields.size() + 1), type.oid, type.typmod, type.collation, 0)));
-    }
-    const Exprs result = ir::substitute(exprs, columns, fields);
-    fix_opfuncids(as_node(to_list(result)));
-    return result;
-}
 
 void plan_stages(Program& program, const ir::Result& result, const Vec<const char*>& names,
                  const Vec<pg::Type>& types) {

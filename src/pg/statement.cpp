@@ -2,6 +2,10 @@
 
 #include "helios/pg/compat.hpp"
 
+extern "C" {
+#include "optimizer/paths.h"
+}
+
 namespace helios::pg {
 namespace {
 
@@ -32,6 +36,19 @@ void execute_plan(PlannedStmt* plan, QueryEnvironment* buffers, RowSink sink) {
     FreeQueryDesc(query);
 }
 
+set_join_pathlist_hook_type next_join_hook = nullptr;
+
+// After a join that it expects one row from, the planner would read a whole buffer for each row that does come.
+void expect_several_rows(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner, JoinType type,
+                         JoinPathExtraData* extra) {
+    constexpr double kLeastRows = 4;
+    if (next_join_hook != nullptr) next_join_hook(root, join, outer, inner, type, extra);
+    join->rows = std::max(join->rows, kLeastRows);
+    for (Path* path : each<Path>(join->pathlist)) {
+        if (path->param_info == nullptr) path->rows = join->rows;
+    }
+}
+
 // Upkeep probes pages that were just written or are read often, and is too short to repay compilation.
 PlannedStmt* plan_for_upkeep(Query* query) {
     const int level = NewGUCNestLevel();
@@ -41,7 +58,11 @@ PlannedStmt* plan_for_upkeep(Query* query) {
                                       {"from_collapse_limit", "11"}}) {
         set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
     }
-    PlannedStmt* plan = standard_planner(query, kSourceText, 0, nullptr);
+    PlannedStmt* plan = nullptr;
+    const set_join_pathlist_hook_type outer_hook = std::exchange(set_join_pathlist_hook, expect_several_rows);
+    if (outer_hook != expect_several_rows) next_join_hook = outer_hook;
+    finally([&] { plan = standard_planner(query, kSourceText, 0, nullptr); },
+            [&] { set_join_pathlist_hook = outer_hook; });
     AtEOXact_GUC(true, level);
     return plan;
 }

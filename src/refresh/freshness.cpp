@@ -11,7 +11,8 @@ const char* why_stale(const catalog::View& view, const delta::Program& program, 
     }
     if (program.signature != view.signature) return "its definition or its tables changed";
     if (!program.fully_captured) return program.obstacles[0];
-    if (state.frontier.is_ahead_of(snapshot)) return "it is newer than this transaction's snapshot";
+    if (state.frontier.is_own() && state.frontier.is_ahead_of(snapshot))
+        return "it is newer than this transaction's snapshot";
     if (capture::changed_since(view.sources, snapshot->curcid)) return "its tables changed after the statement began";
     if (capture::is_mid_write(program.tables)) return "a statement is writing to its tables";
     return nullptr;

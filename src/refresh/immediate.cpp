@@ -1,7 +1,10 @@
 // Keeping immediate views, just before a writer commits.
 //
-// Locks come in one order: tables, then views, then groups. The snapshot comes after them, so it sees every
-// earlier writer that the view's rows reflect, and no other. A one-table view is locked only by group.
+// Locks come in one order: tables, then views, and within a view its sources, then its groups. Snapshots come after
+// them, so they see every earlier writer that the view's rows reflect, and no other.
+//
+// Where a view is linear in a source, the writers of that source hold the other sources still and wait for each
+// other only by group. Any other writer locks the whole view.
 #include "helios/refresh/refresh.hpp"
 
 namespace helios::refresh {
@@ -9,8 +12,20 @@ namespace {
 
 using catalog::View;
 
+// The parts of a view's upkeep lock.
+constexpr uint32 kAllGroups = 0;
+constexpr uint32 kFirstSource = 1;
+
+void lock_part(Oid view, uint32 part, LOCKMODE mode) { pg::lock_object(pg::LockKind::Upkeep, view, part, mode, true); }
+
+// These two modes conflict with each other, but neither with itself.
+void lock_sources(const View& view, catalog::SourceId written) {
+    for (int i = 0; i < view.sources.size(); i++)
+        lock_part(view.oid, kFirstSource + i, view.sources[i].id == written ? RowExclusiveLock : ShareLock);
+}
+
 void lock_groups(Oid view, const std::optional<Vec<uint64>>& hashes) {
-    pg::lock_object(pg::LockKind::Upkeep, view, 0, hashes ? RowExclusiveLock : ExclusiveLock, true);
+    lock_part(view, kAllGroups, hashes ? RowExclusiveLock : ExclusiveLock);
     if (!hashes) return;
     Vec<uint32> groups;
     for (const uint64 hash : *hashes) groups.push(static_cast<uint32>(hash));
@@ -36,35 +51,49 @@ void recompute(const View& view) {
     const ErrorData* error = pg::attempt([&] { run(view.oid, catalog::Method::Full, "commit"); });
     if (error == nullptr) return;
     if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED) ReThrowError(const_cast<ErrorData*>(error));
-    pg::lock_object(pg::LockKind::Upkeep, view.oid, 0, RowExclusiveLock, true);
+    lock_part(view.oid, kAllGroups, RowExclusiveLock);
     catalog::invalidate(view, "recomputing it failed");
+}
+
+std::optional<catalog::SourceId> only_linear_source(const View& view, const delta::Program& program,
+                                                    const capture::Pending& pending) {
+    for (const catalog::SourceUse& source : view.sources) {
+        if (pending.of(source.id).changes == pending.changes() && program.is_linear_in(source.id)) return source.id;
+    }
+    return std::nullopt;
 }
 
 // Returns false if the list of views changed while it waited, and nothing was done.
 bool apply_own_changes(const View& view, const delta::Program& program, const capture::Pending& pending) {
     bool is_current = true;
-    bool locked = false;
+    int snapshots = 0;
+    const auto after_locks = [&] {
+        PushCopiedSnapshot(GetLatestSnapshot());
+        snapshots++;
+        return is_current = catalog::find_view(view.oid) == &view;
+    };
     const auto lock = [&](const std::optional<Vec<uint64>>& hashes) {
         if (hashes && hashes->empty()) return true;
         lock_groups(view.oid, hashes);
-        PushCopiedSnapshot(GetLatestSnapshot());
-        locked = true;
-        return is_current = catalog::find_view(view.oid) == &view;
+        return after_locks();
     };
     const delta::Run::WriteGate gate(lock);
+    const std::optional<catalog::SourceId> linear = only_linear_source(view, program, pending);
+    if (!linear) lock_out_upkeep(view.oid);
+    if (linear && !program.is_simple()) lock_sources(view, *linear);
     const char* failure = nullptr;
-    delta::as_owner(view, program, [&] {
-        delta::Run run(program, delta::Run::Target::Stores);
-        if (program.is_simple()) {
-            failure = run.apply(pending, &gate) ? nullptr : "the stored rows did not match the changes";
-        } else if (lock(std::nullopt)) {
-            failure = apply_changes(run, program, pending);
-        }
-    });
-    if (locked) PopActiveSnapshot();
+    if (program.is_simple() || after_locks()) {
+        delta::as_owner(view, program, [&] {
+            delta::Run run(program, delta::Run::Target::Stores);
+            if (!linear) failure = apply_changes(run, program, pending);
+            if (linear && !run.apply(pending, &gate)) failure = "the stored rows did not match the changes";
+        });
+    }
+    for (; snapshots > 0; snapshots--) PopActiveSnapshot();
     CommandCounterIncrement();
-    if (failure != nullptr && program.is_simple()) catalog::invalidate(view, failure);
-    if (failure != nullptr && !program.is_simple()) recompute(view);
+    // Taking the whole view's lock after a part of it could deadlock.
+    if (failure != nullptr && linear) catalog::invalidate(view, failure);
+    if (failure != nullptr && !linear) recompute(view);
     return is_current;
 }
 
@@ -112,6 +141,12 @@ void before_commit(const Vec<Oid>& invalidated) {
 }
 
 }  // namespace
+
+// Every writer takes one of these two, in some mode.
+void lock_out_upkeep(Oid view) {
+    lock_part(view, kFirstSource, ExclusiveLock);
+    lock_part(view, kAllGroups, ExclusiveLock);
+}
 
 void install_immediate_upkeep() { capture::listener.before_commit = before_commit; }
 

@@ -140,7 +140,7 @@ Prepared prepare(Oid oid) {
         }
         for (const Oid table : program.tables) LockRelationOid(table, AccessShareLock);
         LockRelationOid(view.storage(), RowExclusiveLock);
-        if (view.is_immediate()) pg::lock_object(pg::LockKind::Upkeep, oid, 0, ExclusiveLock, true);
+        if (view.is_immediate()) lock_out_upkeep(oid);
         if (program.valid && catalog::find_view(oid) == &view) return {&view, &program, installed};
     }
 }
@@ -157,6 +157,20 @@ void require_latest_state(const View& view, const catalog::State& seen, const ca
     pg::fail(ERRCODE_T_R_SERIALIZATION_FAILURE,
              format("could not refresh view {} because of a concurrent refresh", pg::relation_name(view.oid)),
              "Retry the transaction.");
+}
+
+// An old snapshot can show a deleted row beside this transaction's row with the same unique key. Joins rely on keys.
+bool may_see_key_twice(const View& view, const catalog::Frontier& frontier) {
+    if (!IsolationUsesXactSnapshot() || view.is_immediate()) return false;
+    const capture::Pending own(view.sources, {}, nullptr);
+    bool found = false;
+    pg::with_latest_snapshot([&] {
+        const capture::Pending unseen(view.sources, frontier, GetActiveSnapshot());
+        found = std::ranges::any_of(view.sources, [&](const catalog::SourceUse& source) {
+            return own.of(source.id).added > 0 && unseen.of(source.id).removed > 0;
+        });
+    });
+    return found;
 }
 
 Outcome run_prepared(const Prepared& prepared, Method method, const char* trigger, TimestampTz started_at) {
@@ -187,6 +201,9 @@ Outcome run_prepared(const Prepared& prepared, Method method, const char* trigge
     if (outcome.reason != nullptr) trim_invalidations(view, before);
     outcome.duration_ms = milliseconds_since(started_at);
     record(view, state, outcome, trigger, started_at);
+    if (!program.is_simple() && may_see_key_twice(view, state.frontier)) {
+        catalog::invalidate(view, "it was refreshed under an old snapshot, beside concurrent writes");
+    }
     return outcome;
 }
 

@@ -20,8 +20,8 @@ public:
     // When the oldest of them was committed, or nothing.
     std::optional<TimestampTz> since() const { return since_; }
 
-    // Equal for equal sets of committed changes after one frontier. Nothing if some are this transaction's.
-    std::optional<uint64> fingerprint() const;
+    // No transaction before this one can have a part in them.
+    TransactionId first_transaction() const;
 
     // The rows as captured: one that came and went is there twice.
     void read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
@@ -29,6 +29,7 @@ public:
 
 private:
     bool is_pending(const OwnBatch& batch) const;
+    Vec<uint64> unfinished() const;
     void each_logged(catalog::SourceId source, Fn<void(Row)> visit) const;
 
     const Vec<catalog::SourceUse>& sources_;
@@ -37,8 +38,6 @@ private:
     Vec<Tally> tallies_;
     int64 changes_ = 0;
     std::optional<TimestampTz> since_;
-    uint64 fingerprint_ = 0;
-    bool has_own_ = false;
 };
 
 // Whether this transaction changed one of the sources at or after `command`.

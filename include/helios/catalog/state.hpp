@@ -12,10 +12,14 @@ struct Frontier {
     Moment refresher{};   // the refresh's own transaction is covered up to this command
 
     static Frontier of(Snapshot snapshot);
+
+    // For a reader whose transaction has written nothing.
+    static Frontier seen_by(Snapshot snapshot);
     bool covers(Moment moment) const;
 
-    // Whether this transaction's refresh took in commits that `snapshot` does not see.
+    // Whether it covers commits that `snapshot` does not see.
     bool is_ahead_of(Snapshot snapshot) const;
+    bool is_own() const;
 };
 
 struct State {

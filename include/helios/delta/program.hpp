@@ -4,6 +4,7 @@
 
 #include "helios/aggregate/decompose.hpp"
 #include "helios/catalog/view.hpp"
+#include "helios/delta/pipeline.hpp"
 #include "helios/ir/survey.hpp"
 #include "helios/storage/layout.hpp"
 
@@ -33,13 +34,6 @@ struct Grouping {
     int visible_column = -1;  // whether HAVING holds
 };
 
-// Filters and expressions over a single table, as pg::Evaluator takes them.
-struct Pipeline {
-    ir::Rel* scan;
-    Exprs conditions;
-    Exprs outputs;
-};
-
 struct Stage {
     enum class Kind : uint8_t { Rows, Groups, Window, Limit, Recursion, Recompute };
 
@@ -51,7 +45,7 @@ struct Stage {
 
     // What a Rows or Groups stage reads: for Groups, the keys and then the partials' arguments.
     ir::Result input = {};
-    Pipeline* pipeline = nullptr;
+    const Pipeline* pipeline = nullptr;
 
     // The scans of this stage's store. For a Recursion, `work_table` is the one inside it.
     Vec<ir::Rel*> scans = {};
@@ -97,7 +91,8 @@ struct Program {
     bool may_fail_spuriously;
 
     Vec<Stage*> stages;
-    Shape* shape;  // null for other views
+    Vec<std::pair<const ir::Rel*, const Pipeline*>> pipelines;  // for the nodes that only filter and map one table
+    Shape* shape;                                               // null for other views
 
     // Changes whenever the stores' contents would. The view is stale unless its own is the same.
     uint64 signature;
@@ -109,6 +104,8 @@ struct Program {
 
     // Whether one stage keeps the view from one table, with no query.
     bool is_simple() const { return stages.size() == 1 && top().pipeline != nullptr; }
+    // Whether one stage keeps the view, and its change is the source's change joined to tables that stay as they are.
+    bool is_linear_in(catalog::SourceId source) const;
     bool calls_only_builtins() const {
         return std::ranges::all_of(survey.functions, [](Oid function) { return function < FirstNormalObjectId; });
     }

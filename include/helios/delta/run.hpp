@@ -7,6 +7,7 @@
 #include "helios/aggregate/grouper.hpp"
 #include "helios/capture/log.hpp"
 #include "helios/delta/program.hpp"
+#include "helios/pg/keys.hpp"
 #include "helios/storage/store.hpp"
 
 namespace helios::delta {
@@ -29,7 +30,8 @@ public:
     // It may push a snapshot to write under, or return false to call the run off.
     using WriteGate = Fn<bool(const std::optional<Vec<uint64>>& hashes)>;
 
-    Run(const Program& program, Target target);
+    // `bases` has, for each stage, what its overlay starts from.
+    Run(const Program& program, Target target, const Vec<const storage::Patch*>& bases = {});
 
     // Works under the active snapshot, which must be a copy of its own, as the view's owner.
     // Returns false if the stores turn out not to hold what the changes say they did.
@@ -44,14 +46,19 @@ public:
 
     // What follows is for the operators.
 
+    bool has_changes(const ir::Rel* rel) const;
     Terms terms(ir::Rel* rel);
     Change change(ir::Rel* rel);
     Change collect(const Exprs& columns, const Terms& terms);
     Change collect(const Exprs& columns, Fn<void(ChangeSink)> source);
+    Change collect_as_is(const Exprs& columns, const Term& term);
     void evaluate(const Term& term, const Exprs& outputs, ChangeSink sink);
     void query(const ir::Result& result, RowSink sink);
     void query_all(const ir::Result& result, RowSink sink);
     Cost cost_of(const ir::Result& result);
+
+    // The keys that a table or store has had since before its changes.
+    Vec<pg::Columns> unique_keys(const ir::Rel* scan) const;
 
     // The change to a Rows or Groups stage's input.
     void input_changes(const Stage& stage, ChangeSink sink);
@@ -74,8 +81,9 @@ private:
     StageState& state_of(const Stage& stage) const;
     const StageState* state_of_store(Oid store) const;
     pg::Statement build(const ir::Result& result);
-    void scan_changes(const ir::Rel* scan, ChangeSink sink) const;
-    bool has_changes(const ir::Rel* rel) const;
+    void pipe(const Pipeline& pipeline, ChangeSink sink) const;
+    const Pipeline* pipeline_of(const ir::Rel* rel) const;
+    const Change* known_change(const ir::Rel* rel) const;
     Change single_term(ir::Rel* rel);
 
     const Program& program_;
@@ -146,6 +154,29 @@ private:
     Vec<int> key_columns_;
     MemoryContext memory_;
     Vec<Part> parts_;
+};
+
+// A join of changed rows to a unique key of a changed input. Where a key is in that input's change, what the
+// input held for it before is in the change too, and the table need not be asked.
+class Reference {
+public:
+    // Nothing unless `quals` equate a whole key of `input` to expressions over `columns`.
+    static std::optional<Reference> find(Run& run, const Exprs& columns, ir::Rel* input, const Exprs& quals);
+
+    // Those of the rows whose key is not in the input's change.
+    Change untouched(const Term& rows) const;
+
+    // What the input held for the keys in its change.
+    Change removed() const;
+
+private:
+    Reference(Run& run, ir::Rel* input, Term change, const Exprs& equalities)
+        : run_(&run), input_(input), change_(change), equalities_(equalities) {}
+
+    Run* run_;
+    ir::Rel* input_;
+    Term change_;  // before the input's filter
+    Exprs equalities_;
 };
 
 Expr* one();

@@ -20,7 +20,4 @@ void plan_groups(Stage& stage, const Exprs& having);
 Shape* shape_of(const Stage& top, ir::Rel* input, const ir::Rel* aggregate, const ir::Result& result,
                 const Exprs& having);
 
-// Expressions over columns, as pg::Evaluator takes them over a row of those columns.
-Exprs over_row(const Exprs& exprs, const Exprs& columns);
-
 }  // namespace helios::delta

@@ -50,6 +50,7 @@ public:
 
     int64 size() const { return size_; }
     bool empty() const { return size_ == 0; }
+    bool is_in_memory() const { return store_ == nullptr || tuplestore_in_memory(store_); }
     const Vec<Type>& types() const { return types_; }
     TupleDesc description() const { return description_; }
     Tuplestorestate* store();

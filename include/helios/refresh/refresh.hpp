@@ -49,6 +49,8 @@ const char* apply_changes(delta::Run& run, const delta::Program& program, const 
 // Rows by which the stored rows with the pending changes differ from a recomputation.
 int64 verify(Oid view);
 
+// Waits for the writers that are keeping an immediate view, and holds back others until the transaction ends.
+void lock_out_upkeep(Oid view);
 void install_immediate_upkeep();
 
 }  // namespace helios::refresh

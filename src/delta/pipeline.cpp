@@ -1,0 +1,91 @@
+#include "helios/delta/pipeline.hpp"
+
+#include "helios/aggregate/grouper.hpp"
+
+namespace helios::delta {
+namespace {
+
+// The server marks only some of its comparisons leakproof, though those of numbers and times never fail either.
+bool is_safe_comparison(Oid comparison, Oid collation, const List* operands) {
+    const Oid type = exprType(static_cast<Node*>(linitial(operands)));
+    if (type_is_collatable(type) && !OidIsValid(collation)) return false;
+    const char category = TypeCategory(type);
+    const bool is_plain =
+        comparison < FirstNormalObjectId && (category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME);
+    return get_func_leakproof(get_opcode(comparison)) || (is_plain && get_op_btree_interpretation(comparison) != NIL);
+}
+
+bool may_fail(const Expr* condition) {
+    return pg::any_node(condition, [](Node* node, int) {
+        if (const auto* test = AS(OpExpr, node)) return !is_safe_comparison(test->opno, test->inputcollid, test->args);
+        if (const auto* test = AS(ScalarArrayOpExpr, node))
+            return !is_safe_comparison(test->opno, test->inputcollid, test->args);
+        return !IsA(node, Var) && !IsA(node, Const) && !IsA(node, BoolExpr) && !IsA(node, NullTest) &&
+               !IsA(node, RelabelType) && !IsA(node, List);
+    });
+}
+
+void transform(const Vec<pg::Type>& types, const Exprs& conditions, const Exprs& outputs, Fn<void(ChangeSink)> rows,
+               ChangeSink sink) {
+    pg::Evaluator evaluator(types, conditions, outputs);
+    rows([&](Row row, int64 weight) {
+        if (const std::optional<Row> result = evaluator.evaluate(row)) sink(*result, weight);
+    });
+    evaluator.close();
+}
+
+}  // namespace
+
+const Pipeline* Pipeline::of(const ir::Result& result) {
+    using ir::Op;
+    ir::Rel* rel = result.rel;
+    Exprs all_conditions;
+    Exprs outputs = result.outputs;
+    // A group's change must not cancel out when only the argument of a recomputed aggregate differs.
+    Exprs watched = rel->needed;
+    for (; rel->op != Op::Scan && rel->op != Op::Buffer; rel = rel->inputs[0]) {
+        if ((rel->op != Op::Select && rel->op != Op::Map) || rel->inputs.size() != 1) return nullptr;
+        const Exprs later = ir::substitute(all_conditions, rel->columns, rel->exprs);
+        (all_conditions = rel->quals).append(later);
+        outputs = ir::substitute(outputs, rel->columns, rel->exprs);
+        watched = ir::substitute(watched, rel->columns, rel->exprs);
+    }
+    if (has_subquery(all_conditions) || has_subquery(outputs)) return nullptr;
+
+    Exprs screens;
+    Exprs conditions;
+    for (Expr* condition : all_conditions)
+        (rel->op == Op::Buffer || may_fail(condition) ? conditions : screens).push(condition);
+    Exprs kept = ir::columns_in(outputs);
+    ir::add_columns(kept, ir::columns_in(conditions));
+    ir::add_columns(kept, ir::columns_in(watched));
+    return make<Pipeline>(rel, over_row(screens, rel->columns), over_row(kept, rel->columns),
+                          over_row(conditions, kept), over_row(outputs, kept));
+}
+
+bool Pipeline::keeps_rows_apart() const {
+    return outputs.size() == kept.size() &&
+           std::ranges::all_of(outputs, [](const Expr* output) { return IsA(output, Var); });
+}
+
+void Pipeline::run(Fn<void(ChangeSink)> rows, bool nets, ChangeSink sink) const {
+    const Vec<pg::Type> types = pg::types_of(kept);
+    const auto screened = [&](ChangeSink into) { transform(pg::types_of(source->columns), screens, kept, rows, into); };
+    const auto netted = [&](ChangeSink into) { nets ? aggregate::consolidate(types, screened, into) : screened(into); };
+    transform(types, conditions, outputs, netted, sink);
+}
+
+Exprs over_row(const Exprs& exprs, const Exprs& columns) {
+    Exprs fields;
+    for (const pg::Type& type : pg::types_of(columns)) {
+        fields.push(as_expr(
+            makeVar(OUTER_VAR, static_cast<AttrNumber>(fields.size() + 1), type.oid, type.typmod, type.collation, 0)));
+    }
+    const Exprs result = ir::substitute(exprs, columns, fields);
+    fix_opfuncids(as_node(to_list(result)));
+    return result;
+}
+
+bool has_subquery(const Exprs& exprs) { return checkExprHasSubLink(as_node(to_list(exprs))); }
+
+}  // namespace helios::delta
