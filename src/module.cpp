@@ -1,6 +1,7 @@
 // Loading the library.
 #include "helios/capture/transaction.hpp"
 #include "helios/commands/views.hpp"
+#include "helios/pg/progress.hpp"
 #include "helios/refresh/refresh.hpp"
 #include "helios/rewrite/guard.hpp"
 #include "helios/schedule/schedule.hpp"
@@ -17,6 +18,7 @@ void _PG_init() {            // NOLINT(bugprone-reserved-identifier)
         pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "helios_mv must be loaded when the server starts",
                  "Add helios_mv to shared_preload_libraries in postgresql.conf, and restart the server.");
     }
+    pg::request_progress_memory();
     catalog::define_settings();
     capture::install_transaction_hooks();
     refresh::install_immediate_upkeep();

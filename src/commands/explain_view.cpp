@@ -55,18 +55,54 @@ void add_join_lookups(const Rel* rel, Vec<Lookup>& lookups) {
     for (const auto& edge : edges) add_lookups(rel, edge.second, lookups);
 }
 
+// Takes no lock on an index, so that monitoring does not wait for REINDEX.
 bool is_served(const Lookup& lookup) {
-    Relation table = table_open(lookup.table, AccessShareLock);
+    Relation table = table_open(lookup.table, NoLock);
     const List* indexes = RelationGetIndexList(table);
     table_close(table, NoLock);
     for (int i = 0; i < list_length(indexes); i++) {
-        Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
-        const bool serves =
-            lookup.columns.contains(index->rd_index->indkey.values[0]) && RelationGetIndexPredicate(index) == NIL;
-        index_close(index, NoLock);
-        if (serves) return true;
+        HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, i)));
+        if (!HeapTupleIsValid(tuple)) continue;
+        const auto* index = reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple));
+        if (index->indisvalid && lookup.columns.contains(index->indkey.values[0]) &&
+            heap_attisnull(tuple, Anum_pg_index_indpred, nullptr))
+            return true;
     }
     return false;
+}
+
+bool is_worth_an_index(const Lookup& lookup) {
+    return ConditionalLockRelationOid(lookup.table, AccessShareLock) && !is_served(lookup) &&
+           refresh::estimated_rows(capture::tables_of({lookup.table, true}, NoLock)) >= kLeastRowsWorthAnIndex;
+}
+
+Vec<const char*> index_statements(const Vec<Lookup>& lookups) {
+    Vec<const char*> statements;
+    for (const Lookup& lookup : lookups) {
+        if (!is_worth_an_index(lookup)) continue;
+        Vec<const char*> names;
+        for (const AttrNumber column : lookup.columns)
+            names.push(quote_identifier(get_attname(lookup.table, column, false)));
+        const char* statement = format("CREATE INDEX ON {} ({});", pg::relation_name(lookup.table), join(names, ", "));
+        if (std::ranges::none_of(statements, [&](const char* other) { return strcmp(other, statement) == 0; }))
+            statements.push(statement);
+    }
+    return statements;
+}
+
+// A group's min or max is looked up again only when all of its runners-up are gone.
+Vec<const char*> optional_indexes(const delta::Program& program) {
+    Vec<Lookup> lookups;
+    for (const Stage* stage : program.stages) {
+        if (stage->grouping == nullptr) continue;
+        for (const delta::Partial& partial : stage->grouping->partials) {
+            if (partial.kind != aggregate::Kind::Extreme) continue;
+            Exprs columns = ir::exprs_of(stage->rel->keys);
+            columns.push(linitial_node(TargetEntry, partial.call->args)->expr);
+            add_lookups(stage->rel, columns, lookups);
+        }
+    }
+    return index_statements(lookups);
 }
 
 const char* method_of(const delta::Partial& partial) {
@@ -130,19 +166,7 @@ Vec<const char*> missing_indexes(const delta::Program& program) {
             add_lookups(stage->rel, ir::exprs_of(stage->rel->keys), lookups);
         }
     }
-    Vec<const char*> statements;
-    for (const Lookup& lookup : lookups) {
-        if (is_served(lookup) ||
-            refresh::estimated_rows(capture::tables_of({lookup.table, true}, NoLock)) < kLeastRowsWorthAnIndex)
-            continue;
-        Vec<const char*> names;
-        for (const AttrNumber column : lookup.columns)
-            names.push(quote_identifier(get_attname(lookup.table, column, false)));
-        const char* statement = format("CREATE INDEX ON {} ({});", pg::relation_name(lookup.table), join(names, ", "));
-        if (std::ranges::none_of(statements, [&](const char* other) { return strcmp(other, statement) == 0; }))
-            statements.push(statement);
-    }
-    return statements;
+    return index_statements(lookups);
 }
 
 }  // namespace helios::commands
@@ -162,5 +186,6 @@ HELIOS_FUNCTION(helios_explain_view) {
     if (!program.is_incremental()) return 0;
     commands::explain_stages(program, add);
     for (const char* statement : commands::missing_indexes(program)) add("missing index", statement);
+    for (const char* statement : commands::optional_indexes(program)) add("optional index", statement);
     return 0;
 }

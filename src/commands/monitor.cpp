@@ -1,5 +1,8 @@
 // The rows of the monitoring views. A role sees those of the views that it may read.
 #include "helios/commands/views.hpp"
+#include "helios/pg/process.hpp"
+#include "helios/pg/progress.hpp"
+#include "helios/pg/statement.hpp"
 #include "helios/refresh/freshness.hpp"
 
 namespace helios::commands {
@@ -7,11 +10,15 @@ namespace {
 
 using catalog::View;
 
+constexpr double kMostRowsCounted = 2000;
+
 bool is_visible(Oid view) {
     bool is_missing = false;
     return has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
            pg_class_aclcheck_ext(view, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK;
 }
+
+const View* visible_view(Oid view) { return is_visible(view) ? catalog::find_view(view) : nullptr; }
 
 Datum interval_of(int64 microseconds) { return IntervalPGetDatum(make<Interval>(microseconds, 0, 0)); }
 
@@ -74,13 +81,39 @@ void add_state(Cells& cells, const View& view) {
     cells.add_text(condition.reason);
     cells.add(Int64GetDatum(freshness.pending ? freshness.pending->changes() : 0));
     cells.add_if(state.populated, interval_of(state.populated ? freshness.staleness() : 0));
-    cells.add(Int64GetDatum(std::llround(refresh::estimated_rows({view.storage()}))));
+
     cells.add_if(state.populated, TimestampTzGetDatum(state.refreshed_at));
     cells.add(Int64GetDatum(state.refresh_count));
     cells.add_if(state.refresh_count > 0,
                  Float8GetDatum(state.total_ms / static_cast<double>(std::max<int64>(state.refresh_count, 1))));
     cells.add(Int64GetDatum(state.failure_count));
     cells.add_text(state.last_error);
+    cells.add_if(program != nullptr,
+                 BoolGetDatum(program && program->is_incremental() && view.options.method != catalog::Method::Full));
+    cells.add_if(program != nullptr, BoolGetDatum(program && program->fully_captured));
+}
+
+// The planner's estimate goes by pages, so it is far off for a small view. One that cannot be read keeps it.
+int64 row_count(const View& view) {
+    const double estimate = refresh::estimated_rows({view.storage()});
+    if (estimate > kMostRowsCounted || !ConditionalLockRelationOid(view.oid, AccessShareLock) ||
+        !ConditionalLockRelationOid(view.storage(), AccessShareLock))
+        return std::llround(estimate);
+    int64 count = 0;
+    const ErrorData* error = pg::attempt(
+        [&] { delta::as_owner(view, [&] { pg::run({pg::expand_view(view.oid)}, [&](Row) { count++; }); }); });
+    return error ? std::llround(estimate) : count;
+}
+
+void add_progress(Cells cells, const pg::Progress& progress) {
+    cells.add(Int32GetDatum(progress.pid));
+    cells.add(ObjectIdGetDatum(progress.view));
+    cells.add(NameGetDatum(&progress.schema));
+    cells.add(NameGetDatum(&progress.name));
+    cells.add_text(NameStr(progress.trigger));
+    cells.add(TimestampTzGetDatum(progress.started_at));
+    cells.add_text(NameStr(progress.phase));
+    cells.add(Int64GetDatum(progress.rows_done));
 }
 
 }  // namespace
@@ -93,11 +126,55 @@ HELIOS_FUNCTION(helios_is_visible) { PG_RETURN_BOOL(is_visible(PG_GETARG_OID(0))
 
 HELIOS_FUNCTION(helios_view_status) {
     const pg::ResultRows result(fcinfo);
-    const View* view = catalog::find_view(PG_GETARG_OID(0));
-    if (view == nullptr || !is_visible(view->oid)) return 0;
+    const View* view = visible_view(PG_GETARG_OID(0));
+    if (view == nullptr) return 0;
     Cells cells(result.row);
     add_options(cells, view->options);
     add_state(cells, *view);
     result.add();
+    return 0;
+}
+
+HELIOS_FUNCTION(helios_row_count) {
+    const View* view = visible_view(PG_GETARG_OID(0));
+    if (view == nullptr) PG_RETURN_NULL();
+    PG_RETURN_INT64(row_count(*view));
+}
+
+HELIOS_FUNCTION(helios_missing_indexes) {
+    const pg::ResultRows result(fcinfo);
+    const View* view = visible_view(PG_GETARG_OID(0));
+    const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
+    if (program == nullptr || !program->is_incremental()) return 0;
+    for (const char* statement : missing_indexes(*program)) {
+        pg::set_text(result.row, 0, statement);
+        result.add();
+    }
+    return 0;
+}
+
+HELIOS_FUNCTION(helios_is_own_index) {
+    PG_RETURN_BOOL(get_rel_name(PG_GETARG_OID(0)) != nullptr && storage::is_own_index(PG_GETARG_OID(0)));
+}
+
+HELIOS_FUNCTION(helios_running_refreshes) {
+    const pg::ResultRows result(fcinfo);
+    for (const pg::Progress& progress : pg::running_refreshes()) {
+        if (!is_visible(progress.view) && !has_privs_of_role(GetUserId(), progress.user)) continue;
+        add_progress(Cells(result.row), progress);
+        result.add();
+    }
+    return 0;
+}
+
+HELIOS_FUNCTION(helios_background_workers) {
+    const pg::ResultRows result(fcinfo);
+    for (const PGPROC& process : std::span(ProcGlobal->allProcs, MaxBackends)) {
+        const int pid = process.pid;
+        const char* type = pid > 0 ? GetBackgroundWorkerTypeByPid(pid) : nullptr;
+        if (type == nullptr) continue;
+        pg::set_text(result.row, 0, std::string_view(type).starts_with("helios_mv") ? type : "other");
+        result.add();
+    }
     return 0;
 }

@@ -29,7 +29,7 @@ void as_ddl(const Node* statement, Fn<Oid()> work) {
         [&] {
             EventTriggerDDLCommandStart(as_node(statement));
             const Oid view = work();
-            if (OidIsValid(view) && !IsA(statement, AlterTableStmt))
+            if (OidIsValid(view))
                 EventTriggerCollectSimpleCommand({RelationRelationId, view, 0}, InvalidObjectAddress,
                                                  as_node(statement));
             EventTriggerDDLCommandEnd(as_node(statement));
@@ -151,7 +151,7 @@ struct Alterations {
     List* of_other_stores = NIL;
 };
 
-Alterations sort_alterations(const List* commands, const View& view) {
+Alterations sort_alterations(const List* commands, Oid view) {
     Alterations sorted;
     for (auto* command : each<AlterTableCmd>(copy(commands))) {
         bool is_for_storage = is_about_storage(command);
@@ -163,7 +163,7 @@ Alterations sort_alterations(const List* commands, const View& view) {
             is_for_storage = std::ranges::none_of(each<DefElem>(rest), is_view_parameter);
         }
         if (command->subtype == AT_ClusterOn)
-            command->name = pstrdup(storage::stored_index_name(command->name, get_rel_namespace(view.oid)));
+            command->name = pstrdup(storage::stored_index_name(command->name, get_rel_namespace(view)));
         if (command->subtype == AT_SetTableSpace) sorted.of_other_stores = lappend(sorted.of_other_stores, command);
         List*& list = is_for_storage ? sorted.of_storage : sorted.of_view;
         list = lappend(list, command);
@@ -171,12 +171,25 @@ Alterations sort_alterations(const List* commands, const View& view) {
     return sorted;
 }
 
+bool sets_our_option(const AlterTableCmd* command) {
+    return command->subtype == AT_SetRelOptions &&
+           std::ranges::any_of(each<DefElem>(castNode(List, command->def)), is_our_option);
+}
+
+// Giving a built-in materialized view one of our options adopts it.
 bool alter(const AlterTableStmt* statement, PassOn pass_on) {
-    const View* found = view_named(statement->relation);
-    if (found == nullptr) return false;
-    const View view = *found;
-    require_owner(view.oid);
-    const Alterations sorted = sort_alterations(statement->cmds, view);
+    const Oid oid = relation_named(statement->relation);
+    const bool adopts = get_rel_relkind(oid) == RELKIND_MATVIEW &&
+                        std::ranges::any_of(each<AlterTableCmd>(statement->cmds), sets_our_option);
+    if (!adopts && catalog::find_view(oid) == nullptr) return false;
+    require_owner(oid);
+    const Alterations sorted = sort_alterations(statement->cmds, oid);
+    if (!sorted.options.empty()) {
+        as_ddl(as_node(statement), [&] {
+            adopts ? adopt_view(oid, sorted.options) : alter_view(oid, sorted.options);
+            return oid;
+        });
+    }
     const auto pass = [&](Oid relid, ObjectType type, List* commands) {
         if (commands == NIL) return;
         AlterTableStmt* part = copy(statement);
@@ -186,11 +199,10 @@ bool alter(const AlterTableStmt* statement, PassOn pass_on) {
         pass_on(as_node(part));
         CommandCounterIncrement();
     };
+    const View view = catalog::get_view(oid);
     for (const Oid store : view.stores)
         pass(store, OBJECT_MATVIEW, store == view.storage() ? sorted.of_storage : sorted.of_other_stores);
-    if (!sorted.options.empty())
-        as_ddl(as_node(statement), [&] { return alter_view(view.oid, sorted.options), view.oid; });
-    pass(view.oid, statement->objtype == OBJECT_MATVIEW ? OBJECT_VIEW : statement->objtype, sorted.of_view);
+    pass(oid, statement->objtype == OBJECT_MATVIEW ? OBJECT_VIEW : statement->objtype, sorted.of_view);
     return true;
 }
 
@@ -362,13 +374,14 @@ void refuse_writing(Oid relid) {
 
 bool run_view_statement(const Node* statement, const char* text, PassOn pass_on) {
     if (const auto* creation = AS(CreateTableAsStmt, statement)) return create(creation);
+    if (const auto* change = AS(AlterTableStmt, statement); change != nullptr && change->objtype != OBJECT_INDEX)
+        return change->objtype != OBJECT_TYPE && alter(change, pass_on);
     if (catalog::all_views().empty()) return false;
     refuse_misuse(statement);
     if (const auto* refresh = AS(RefreshMatViewStmt, statement)) return refresh_own(refresh);
     if (const auto* index = AS(IndexStmt, statement)) return create_index(index, text, pass_on);
     if (const auto* copy = AS(CopyStmt, statement)) return copy_out(copy, pass_on);
-    if (const auto* change = AS(AlterTableStmt, statement); change != nullptr && change->objtype != OBJECT_INDEX)
-        return change->objtype != OBJECT_TYPE && alter(change, pass_on);
+
     if (const auto* drop = AS(DropStmt, statement); drop != nullptr && drop->removeType != OBJECT_INDEX)
         return (drop->removeType == OBJECT_MATVIEW || drop->removeType == OBJECT_VIEW) && drop_views(drop, pass_on);
     return pass_on_aimed(statement, pass_on);

@@ -235,7 +235,7 @@ void follow_names(Oid oid) {
     rename_relation(view.definition, name, "query");
     for (const Oid store : view.stores) rename_relation(store, name, store == view.storage() ? "rows" : "step");
     if (!rename_columns(view.definition, pg::column_names_of(oid))) return;
-    storage::replace_view(view.definition, pg::reparse_view(view.definition));
+
     catalog::save_view(view);
     rename_columns(view.storage(), delta::program_of(catalog::get_view(oid)).top().layout.names);
 }

@@ -1,5 +1,6 @@
 // Writing to a stage's store, and stages that keep plain rows.
 #include "helios/delta/run.hpp"
+#include "helios/pg/progress.hpp"
 
 namespace helios::delta {
 namespace {
@@ -56,6 +57,7 @@ void Writer::find(Row key, uint64 hash, Fn<bool(Row, ItemPointer)> visit) {
 
 void Writer::pass_on(const Row* before, const Row* after) {
     run_.rows_written_++;
+    pg::report_row();
     if (changes_ != nullptr && before != nullptr) changes_->add(*before, -1);
     if (changes_ != nullptr && after != nullptr) changes_->add(*after, 1);
     if (recorder_ != nullptr) recorder_->record(before, after);

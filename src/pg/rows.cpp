@@ -71,7 +71,7 @@ void Buffer::release() {
 }
 
 ResultRows::ResultRows(FunctionCallInfo fcinfo) : result_(reinterpret_cast<ReturnSetInfo*>(fcinfo->resultinfo)) {
-    InitMaterializedSRF(fcinfo, 0);
+    InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
     row = Row::allocate(result_->setDesc->natts);
 }
 

@@ -125,6 +125,8 @@ void run_bulk(const Statement& statement, RowSink sink) {
 Query* expand_view(Oid view) {
     Relation relation = table_open(view, AccessShareLock);
     Query* query = copy(get_view_query(relation));
+    for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++)  // renaming a column leaves the query as it was
+        list_nth_node(TargetEntry, query->targetList, i)->resname = SPI_fname(RelationGetDescr(relation), i + 1);
     table_close(relation, NoLock);
     AcquireRewriteLocks(query, true, false);
     return linitial_node(Query, QueryRewrite(query));

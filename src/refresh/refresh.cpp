@@ -2,6 +2,7 @@
 
 #include "helios/capture/triggers.hpp"
 #include "helios/delta/run.hpp"
+#include "helios/pg/progress.hpp"
 #include "helios/refresh/freshness.hpp"
 #include "helios/refresh/structure.hpp"
 
@@ -68,9 +69,12 @@ int64 recompute(const View& view, const delta::Program& program, bool is_new) {
     delta::Run run(program, delta::Run::Target::Stores);
     for (const delta::Stage* stage : program.stages) storage::set_populated(stage->store, true);
     const auto finish_store = [&](const delta::Stage& stage) {
+        pg::report_phase("indexing");
         if (stage.kind != delta::Stage::Kind::Recompute) storage::create_indexes(stage.store, stage.layout);
         if (is_new) analyze_store(stage);
+        pg::report_phase(&stage == &program.top() ? "finishing" : "recomputing");
     };
+    pg::report_phase("recomputing");
     if (program.is_incremental()) {
         run.fill(finish_store);
     } else {
@@ -213,14 +217,16 @@ Outcome run_together(const Vec<Oid>& views, Oid reported, Method method, const c
     bool must_be_latest = false;
     Vec<Prepared> all;
     for (const Oid view : views) {
-        all.push(prepare(view));
+        pg::with_progress(view, trigger, "locking", [&] { all.push(prepare(view)); });
         must_be_latest |= all.back().installed || all.back().view->is_immediate();
     }
     push_snapshot(must_be_latest);
     Outcome outcome{};
     for (const Prepared& prepared : all) {
-        const Outcome own = run_prepared(prepared, method, trigger, started_at);
-        if (prepared.view->oid == reported) outcome = own;
+        pg::with_progress(prepared.view->oid, trigger, "applying changes", [&] {
+            const Outcome own = run_prepared(prepared, method, trigger, started_at);
+            if (prepared.view->oid == reported) outcome = own;
+        });
         started_at = GetCurrentTimestamp();
     }
     PopActiveSnapshot();

@@ -2,6 +2,7 @@
 #include "helios/catalog/view.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/rewrite/guard.hpp"
+#include "helios/rewrite/stats.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -43,8 +44,8 @@ void require_populated(const catalog::View& view) {
 
 struct Findings {
     bool has_functions = false;
-    bool has_views = false;
     bool needs_tables = false;
+    Vec<Oid> views;
 };
 
 Findings inspect(Query* query) {
@@ -58,7 +59,7 @@ Findings inspect(Query* query) {
             const Oid relid = pg::expanded_view(entry);
             const catalog::View* view = OidIsValid(relid) ? catalog::find_view(relid) : nullptr;
             if (view != nullptr && view->signature == 0) require_populated(*view);
-            found.has_views |= view != nullptr;
+            if (view != nullptr) found.views.push_unique(relid);
         }
     });
     return found;
@@ -101,8 +102,9 @@ PlannedStmt* plan_statement(Query* written, const char* text, int options, Param
         inline_functions(query = copy(written), inlined = makeNode(PlannerGlobal));
         found = inspect(query);
     }
+    if (!InSecurityRestrictedOperation()) std::ranges::for_each(found.views, count_mention);
     Vec<Oid> named;
-    for (const RangeTblEntry* entry : found.has_views ? real_time_entries(query) : Vec<RangeTblEntry*>{}) {
+    for (const RangeTblEntry* entry : found.views.empty() ? Vec<RangeTblEntry*>{} : real_time_entries(query)) {
         named.push_unique(pg::expanded_view(entry));
     }
     const bool rewrites = !found.needs_tables && may_rewrite(query, options);

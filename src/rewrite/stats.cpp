@@ -122,6 +122,8 @@ Datum result_row(FunctionCallInfo fcinfo, const Vec<Datum>& values) {
 
 void count(Counter counter) { add(InvalidOid, counter, 1); }
 
+void count_mention(Oid view) { add(view, Counter::Mentions, 1); }
+
 void count_use(std::span<const Oid> views, Cost cost_saved) {
     const auto saved = static_cast<int64>(std::clamp(cost_saved, 0.0, kLargestCost) * kCostScale);
     add(InvalidOid, Counter::CostSaved, saved);
@@ -138,7 +140,7 @@ void install_stats() {
 
 HELIOS_FUNCTION(helios_view_hits) {
     const Oid view = PG_GETARG_OID(0);
-    return result_row(fcinfo, {count_of(view, Counter::Uses), cost_saved_by(view)});
+    return result_row(fcinfo, {count_of(view, Counter::Uses), cost_saved_by(view), count_of(view, Counter::Mentions)});
 }
 
 HELIOS_FUNCTION(helios_rewrite_counters) {

@@ -6,6 +6,7 @@ SELECT NULL::oid AS view, NULL::oid AS definition, NULL::oid[] AS stores, NULL::
        NULL::oid[] AS relations, NULL::int8 AS signature, NULL::text AS options
 WHERE false;
 CREATE UNIQUE INDEX ON helios_store.views (view);
+COMMENT ON MATERIALIZED VIEW helios_store.views IS 'The list of views';
 
 CREATE MATERIALIZED VIEW helios_store.states WITH (fillfactor = 20) AS
 SELECT NULL::oid AS view, NULL::int8 AS horizon, NULL::int8[] AS running, NULL::int8 AS own_transaction,
@@ -15,11 +16,13 @@ SELECT NULL::oid AS view, NULL::int8 AS horizon, NULL::int8[] AS running, NULL::
        NULL::int4 AS failures_in_a_row, NULL::timestamptz AS failed_at, NULL::text AS last_error
 WHERE false;
 CREATE UNIQUE INDEX ON helios_store.states (view);
+COMMENT ON MATERIALIZED VIEW helios_store.states IS 'How far each view has got';
 
 CREATE MATERIALIZED VIEW helios_store.invalidations AS
 SELECT NULL::oid AS view, NULL::int8 AS transaction, NULL::int8 AS command, NULL::text AS reason
 WHERE false;
 CREATE INDEX ON helios_store.invalidations (view);
+COMMENT ON MATERIALIZED VIEW helios_store.invalidations IS 'Events that only a full refresh makes up for';
 
 CREATE MATERIALIZED VIEW helios_store.change_log WITH (toast_tuple_target = 8160) AS
 SELECT NULL::int8 AS source, NULL::int8 AS transaction, NULL::timestamptz AS committed_at, NULL::oid AS command,
@@ -27,12 +30,14 @@ SELECT NULL::int8 AS source, NULL::int8 AS transaction, NULL::timestamptz AS com
 WHERE false;
 ALTER MATERIALIZED VIEW helios_store.change_log ALTER batch SET STORAGE EXTERNAL, ALTER batch SET STATISTICS 0;
 CREATE INDEX ON helios_store.change_log (source, transaction);
+COMMENT ON MATERIALIZED VIEW helios_store.change_log IS 'Batches of captured changes';
 
 CREATE MATERIALIZED VIEW helios_store.history AS
 SELECT NULL::oid AS view, NULL::int8 AS number, NULL::timestamptz AS started_at, NULL::float8 AS duration_ms,
        NULL::text AS trigger, NULL::text AS method, NULL::text AS reason, NULL::int8 AS changes, NULL::text AS error
 WHERE false;
 CREATE INDEX ON helios_store.history (view, number);
+COMMENT ON MATERIALIZED VIEW helios_store.history IS 'The rows of helios.refresh_history';
 
 CREATE FUNCTION helios_store.revoke_default_privileges() RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'helios_revoke_default_privileges';

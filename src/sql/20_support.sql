@@ -36,3 +36,17 @@ CREATE AGGREGATE helios_store.state(kind int4, sort_operator oid, "any") (
     COMBINEFUNC = helios_store.state_combine, SERIALFUNC = helios_store.state_send,
     DESERIALFUNC = helios_store.state_receive, PARALLEL = SAFE);
 
+COMMENT ON FUNCTION helios_store.capture IS 'The trigger that captures changes to the sources of views';
+COMMENT ON FUNCTION helios_store.image IS 'Values as bytes, to compare those that have no equality';
+COMMENT ON FUNCTION helios_store.key_hash IS 'The hash by which a stored row is found';
+COMMENT ON FUNCTION helios_store.single_row IS 'Raises an error if a scalar subquery has more than one row';
+COMMENT ON FUNCTION helios_store.spread IS 'Variance or standard deviation from a count, a sum and a sum of squares';
+COMMENT ON FUNCTION helios_store.first_of IS 'Transition function of helios_store.sample';
+COMMENT ON AGGREGATE helios_store.sample(anyelement) IS 'Any one of the values';
+COMMENT ON FUNCTION helios_store.state_add IS 'Transition function of helios_store.state';
+COMMENT ON FUNCTION helios_store.state_combine IS 'Combine function of helios_store.state';
+COMMENT ON FUNCTION helios_store.state_send IS 'Serialization function of helios_store.state';
+COMMENT ON FUNCTION helios_store.state_receive IS 'Deserialization function of helios_store.state';
+COMMENT ON FUNCTION helios_store.state_save IS 'Final function of helios_store.state';
+COMMENT ON AGGREGATE helios_store.state(int4, oid, "any") IS 'The state of an aggregate, in the form that is stored';
+

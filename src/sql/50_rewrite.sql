@@ -1,9 +1,9 @@
 -- Query rewriting: its counters, its explanations and declared rules.
 
-CREATE FUNCTION helios_store.view_hits(view oid, OUT query_hits bigint, OUT cost_saved float8)
+CREATE FUNCTION helios_store.view_hits(view oid, OUT query_hits bigint, OUT cost_saved float8, OUT direct_queries bigint)
 STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'helios_view_hits';
 COMMENT ON FUNCTION helios_store.view_hits IS
-    'How many executions a view has answered, and the estimated cost that they saved.';
+    'How many executions a view has answered, the estimated cost that they saved, and how many plans named it.';
 
 CREATE FUNCTION helios_store.rewrite_counters(
     OUT total_queries bigint, OUT rewrites bigint, OUT no_match bigint, OUT cost_saved float8,

@@ -138,8 +138,9 @@ void create_indexes(Oid store, const Layout& layout) {
     }
 }
 
-bool is_own_index(Oid index) {
-    std::string_view name = get_rel_name(index);
+bool is_own_index(Oid index) { return is_own_index_name(get_rel_name(index)); }
+
+bool is_own_index_name(std::string_view name) {
     return name.substr(0, name.find_last_not_of("0123456789") + 1).ends_with(kIndexMarker);
 }
 

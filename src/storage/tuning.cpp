@@ -144,6 +144,10 @@ Oid find_user_index(const char* name, Oid schema) {
 
 // Where the name is taken in the view's schema, the result is taken too, and the server says so.
 const char* stored_index_name(const char* name, Oid schema) {
+    if (is_own_index_name(name)) {
+        pg::fail(ERRCODE_RESERVED_NAME, format("index name \"{}\" is reserved for the upkeep of views", name),
+                 "Choose a name that does not end like \"helios\" or \"helios2\".");
+    }
     if (const Oid index = find_user_index(name, schema)) return get_rel_name(index);
     return OidIsValid(get_relname_relid(name, store_schema())) ? with_schema(name, schema) : name;
 }

@@ -5,10 +5,13 @@
 
 namespace helios::rewrite {
 
-enum class Counter : uint8_t { Queries, Rewrites, NoMatch, CacheHits, CacheMisses, Uses, CostSaved };
+enum class Counter : uint8_t { Queries, Rewrites, NoMatch, CacheHits, CacheMisses, Uses, Mentions, CostSaved };
 
 // Adds one to a counter of this database.
 void count(Counter counter);
+
+// A statement that names the view is being planned.
+void count_mention(Oid view);
 
 void install_stats();
 

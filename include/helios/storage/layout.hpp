@@ -51,6 +51,7 @@ bool has_layout(Oid store, const Layout& layout);
 void create_indexes(Oid store, const Layout& layout);
 Oid find_key_index(Relation store, const Layout& layout);
 bool is_own_index(Oid index);
+bool is_own_index_name(std::string_view name);
 
 // Makes a relation in the schema helios_store from its query, with no privileges for anyone else.
 Oid create_internal_view(const char* name, Query* query, const Vec<const char*>& column_names, Oid owner);
