@@ -59,6 +59,7 @@ Parts make_parts(const char* name, Query* query, const catalog::Options& options
     pg::as_role(owner, owner == GetUserId() ? 0 : SECURITY_RESTRICTED_OPERATION,
                 [&] { program = analyze_definition(query); });
     check_method(options, *program);
+    refresh::require_trigger_privileges(*program);
     const Oid definition =
         storage::create_internal_view(internal_name(name, "query"), query, column_names(query), owner);
     const Vec<Oid> stores = refresh::provide_stores(*program, definition, {});

@@ -7,17 +7,17 @@
 #include "helios/storage/tuning.hpp"
 
 namespace helios::refresh {
-namespace {
 
-void require_trigger_privilege(const catalog::SourceUse& source, Oid owner) {
-    const Oid table = source.id.relid;
-    if (catalog::owner_of(table) != nullptr || pg_class_aclcheck(table, owner, ACL_TRIGGER) == ACLCHECK_OK) return;
-    pg::fail(ERRCODE_INSUFFICIENT_PRIVILEGE,
-             format("permission denied to capture changes to table {}", pg::relation_name(table)),
-             "The view's owner needs the TRIGGER privilege on each table that it reads.");
+void require_trigger_privileges(const delta::Program& program) {
+    for (const catalog::SourceUse& source : program.sources) {
+        const Oid table = source.id.relid;
+        if (catalog::owner_of(table) != nullptr || pg_class_aclcheck(table, program.owner, ACL_TRIGGER) == ACLCHECK_OK)
+            continue;
+        pg::fail(ERRCODE_INSUFFICIENT_PRIVILEGE,
+                 format("permission denied to capture changes to table {}", pg::relation_name(table)),
+                 "The view's owner needs the TRIGGER privilege on each table that it reads.");
+    }
 }
-
-}  // namespace
 
 Vec<Oid> stores_of(Oid definition) {
     Vec<Oid> stores = pg::views_that_read(definition);
@@ -67,10 +67,8 @@ Query* public_query(const delta::Program& program, Oid storage) {
 
 void install(const catalog::View& view) {
     const delta::Program& program = delta::program_of(view);
-    for (const catalog::SourceUse& source : program.sources) {
-        require_trigger_privilege(source, program.owner);
-        capture::tables_of(source.id, ShareRowExclusiveLock);
-    }
+    require_trigger_privileges(program);
+    for (const catalog::SourceUse& source : program.sources) capture::tables_of(source.id, ShareRowExclusiveLock);
     Vec<Oid> existing = stores_of(view.definition);
     existing.erase_if([&](Oid store) { return store == view.storage(); });
     existing.push(view.storage());
