@@ -45,13 +45,14 @@ def interleave(rounds: int, measurements: Mapping[str, Measurement]) -> Samples:
 
 
 class Pgbench:
-    """A run of pgbench, which starts at once and sends each statement as text."""
+    """A run of pgbench, which starts at once and sends each statement as text. With no script, it runs TPC-B."""
 
-    def __init__(self, db: Database, script: str, clients: int, seconds: int, *options: str) -> None:
+    def __init__(self, db: Database, script: str | None, clients: int, seconds: int, *options: str) -> None:
         self._script = tempfile.NamedTemporaryFile("w", suffix=".sql")
-        self._script.write(script)
+        self._script.write(script or "")
         self._script.flush()
-        command = ["pgbench", "--no-vacuum", f"--file={self._script.name}", f"--client={clients}", f"--time={seconds}"]
+        workload = f"--file={self._script.name}" if script else "--builtin=tpcb-like"
+        command = ["pgbench", "--no-vacuum", workload, f"--client={clients}", f"--time={seconds}"]
         self._process = subprocess.Popen([*command, *options, db.name], stdout=subprocess.PIPE, text=True)
 
     def is_running(self) -> bool:
@@ -84,16 +85,16 @@ class Bench:
         self.report.figure(label, samples.ratio(first, second), target, times)
 
     @contextmanager
-    def database(self, template: str = "template0") -> Iterator[Database]:
+    def database(self, template: str = "template0", name: str = "bench") -> Iterator[Database]:
         """A new database with the extension, dropped afterwards so that its workers disturb nothing else."""
         with Database("postgres") as server:
-            server.run(f"CREATE DATABASE bench TEMPLATE {template} STRATEGY file_copy")
+            server.run(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
             try:
-                with Database("bench") as db:
+                with Database(name) as db:
                     db.run("CREATE EXTENSION helios_mv")
                     yield db
             finally:
-                server.run("DROP DATABASE bench WITH (FORCE)")
+                server.run(f"DROP DATABASE {name} WITH (FORCE)")
 
     @contextmanager
     def tpch_database(self) -> Iterator[Database]:

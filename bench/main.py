@@ -10,7 +10,7 @@ import psycopg2
 
 from database import Database, WrongAnswer
 from harness import Bench
-from sections import freshness, planning, queries, refresh, writes
+from sections import everyday, freshness, planning, queries, refresh, writes
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "q1": queries.q1,
@@ -25,6 +25,9 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "refresh-memory": refresh.memory,
     "planning": planning.overhead,
     "rewrite-tpch": queries.all_tpch,
+    "filling": everyday.filling,
+    "reading": everyday.reading,
+    "dashboards": everyday.dashboards,
     "soak": freshness.soak,
 }
 DEFAULT_SECTIONS = [name for name in SECTIONS if name != "soak"]
