@@ -46,7 +46,7 @@ void watch_catalogs() {
             (matters ? catalog_changes : other_changes)++;
         },
         0);
-    for (const int catalog : {PROCOID, TYPEOID, OPEROID, AMOPOPID, CONSTROID}) {
+    for (const int catalog : {PROCOID, TYPEOID, OPEROID, AMOPOPID, CONSTROID, AUTHOID, AUTHMEMROLEMEM}) {
         CacheRegisterSyscacheCallback(catalog, [](Datum, int, uint32) { catalog_changes++; }, 0);
     }
 }
@@ -101,7 +101,8 @@ Finding copy_of(const Finding& finding) {
 }  // namespace
 
 CacheKey CacheKey::of(const Query* statement, int cursor_options) {
-    const std::array<int64, 8> context = {GetUserId(),
+    const std::array<int64, 9> context = {GetUserId(),
+                                          reinterpret_cast<intptr_t>(session_timezone),
                                           cursor_options,
                                           settings.policy,
                                           settings.min_cost_savings_percent,

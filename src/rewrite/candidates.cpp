@@ -3,6 +3,7 @@
 // own query under that query. The ranking never decides whether a rewrite is right, so it may be out of date.
 #include "helios/rewrite/candidates.hpp"
 
+#include "helios/pg/compat.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/rewrite/exact.hpp"
 #include "helios/rewrite/settings.hpp"
@@ -94,7 +95,7 @@ Vec<uint32> keys_of(const Use& use) {
 }
 
 Summary summarize(Oid relid, const catalog::View& view, const delta::Program& program) {
-    if (program.shape == nullptr) return {pg::hash_tree(anonymous(program.query)), view.oid, false, {}};
+    if (program.shape == nullptr) return {fingerprint(program.query), view.oid, false, {}};
     Exprs columns;
     Exprs vars;
     Exprs quals;
@@ -147,7 +148,7 @@ public:
         for (const Use& use : uses) {
             for (const uint32 key : keys_of(use)) keys.push_unique(key);
         }
-        if (table.has_queries) keys.push_unique(pg::hash_tree(anonymous(query_)));
+        if (table.has_queries) keys.push_unique(fingerprint(query_));
         for (const uint32 key : keys) {
             for (const Summary& summary : std::ranges::equal_range(table.summaries, key, {}, &Summary::key)) {
                 ranked_.push({summary.view, promise_of(summary, uses)});
@@ -212,6 +213,7 @@ Vec<Oid> tables_read(const Query* query) {
         const auto* entry = AS(RangeTblEntry, node);
         if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW)
             tables.push_unique(entry->relid);
+        if (entry != nullptr && is_real_time_view(entry)) tables.push_unique(pg::expanded_view(entry));
     });
     return tables;
 }
@@ -234,15 +236,47 @@ Vec<const catalog::View*> candidates_for(const Query* query, const Block* block)
     return views;
 }
 
+Query* in_terms_of_tables(const Query* query, const catalog::View& view) {
+    if (std::ranges::none_of(view.relations, catalog::find_view)) return nullptr;
+    Query* result = copy(query);
+    bool is_changed = false;
+    pg::each_node(result, [&](Node* node) {
+        auto* entry = AS(RangeTblEntry, node);
+        if (entry == nullptr || !is_real_time_view(entry) || !view.relations.contains(pg::expanded_view(entry))) return;
+        const catalog::View& inner = catalog::get_view(pg::expanded_view(entry));
+        if (!usable_program(inner)) return;
+        pg::replace_by_subquery(entry, pg::expand_view(inner.definition));
+        is_changed = true;
+    });
+    return is_changed ? result : nullptr;
+}
+
 Reason why_excluded(const catalog::View& view) {
     if (!view.options.rewrite) return {"the view has rewrite => false"};
     if (view.oid > current_index().last_admitted) return {"the view is left out by helios.max_rewrite_views"};
     return {};
 }
 
+bool may_execute_all(const delta::Program& program) {
+    return std::ranges::all_of(program.survey.functions,
+                               [](Oid function) { return pg::may_execute(function, GetUserId()); });
+}
+
+// Rows that one role stored answer another only if the first could have changed the tables anyway.
+const char* why_untrusted(const catalog::View& view, const delta::Program& program) {
+    const Oid owner = pg::relation_owner(view.oid);
+    for (const Oid relation : program.survey.relations) {
+        if (owner != GetUserId() && !pg::owns_relation(relation, owner)) return "its owner does not own its tables";
+        if (check_enable_rls(relation, InvalidOid, true) == RLS_ENABLED) return "row security applies to its tables";
+    }
+    if (!may_execute_all(program)) return "it calls a function that this role may not";
+    return delta::settings_match(view, program) ? nullptr : "it was computed under other settings";
+}
+
 Outcome<const delta::Program*> usable_program(const catalog::View& view) {
     if (view.signature == 0) return Reason{"the view has not been filled; refresh it"};
-    const Reason busy{"the view or one of its tables is locked, or its definition no longer works"};
+    const Reason busy{.text = "the view or one of its tables is locked, or its definition no longer works",
+                      .is_passing = true};
     if (!lock_without_waiting(view)) return busy;
     const delta::Program* program = delta::try_program_of(view);
     if (program == nullptr) return busy;
@@ -255,9 +289,13 @@ Outcome<const delta::Program*> usable_program(const catalog::View& view) {
     }
     if (program->signature != view.signature) return Reason{"the view's definition has changed in meaning; refresh it"};
     if (!delta::settings_match(view, *program)) {
-        return Reason{format("the view was computed under other settings than this session's ({})",
-                             join(program->survey.settings, ", "))};
+        return Reason{.text = format("the view was computed under other settings than this session's ({})",
+                                     join(program->survey.settings, ", ")),
+                      .is_passing = true};
     }
+    // Matching evaluates parts of the definition, as the current role.
+    if (const char* distrust = why_untrusted(view, *program))
+        return Reason{format("the view cannot answer this role: {}", distrust)};
     return program;
 }
 

@@ -10,18 +10,6 @@
 namespace helios::rewrite {
 namespace {
 
-bool finds_one_row_by_key(const Query* query) {
-    if (list_length(query->rtable) != 1 || query->hasSubLinks) return false;
-    Columns fixed;
-    for (const Comparison& test : comparisons_in(pg::conjuncts(as_expr(query->jointree->quals)))) {
-        const Var* column = as_own_var(test.left);
-        if (column != nullptr && test.is_equality() && is_statement_constant(test.right)) fixed.push(column->varattno);
-    }
-    return !fixed.empty() && std::ranges::any_of(unique_keys(rt_fetch(1, query->rtable)), [&](const Columns& key) {
-        return std::ranges::all_of(key, [&](AttrNumber attnum) { return fixed.contains(attnum); });
-    });
-}
-
 // A custom plan is made for these values alone.
 Node* bound_value(const Param* parameter, ParamListInfo values) {
     if (parameter->paramkind != PARAM_EXTERN || parameter->paramid < 1 || parameter->paramid > values->numParams)
@@ -88,13 +76,25 @@ Finding find_rewrite(Query* query, Cost before, const Planning& planning) {
 
 }  // namespace
 
+bool is_key_lookup(const Query* query) {
+    if (list_length(query->rtable) != 1 || query->hasSubLinks) return false;
+    Columns fixed;
+    for (const Comparison& test : comparisons_in(pg::conjuncts(as_expr(query->jointree->quals)))) {
+        const Var* column = as_own_var(test.left);
+        if (column != nullptr && test.is_equality() && is_statement_constant(test.right)) fixed.push(column->varattno);
+    }
+    return !fixed.empty() && std::ranges::any_of(unique_keys(rt_fetch(1, query->rtable)), [&](const Columns& key) {
+        return std::ranges::all_of(key, [&](AttrNumber attnum) { return fixed.contains(attnum); });
+    });
+}
+
 bool is_worth_matching(Query* query) {
     if (!is_enabled() || IsInParallelMode() || !catalog::is_installed()) return false;
     const Vec<Oid> tables = tables_read(query);
     if (!rules_on(tables).empty()) return true;
     const bool has_views =
         std::ranges::any_of(tables, [](Oid table) { return !catalog::views_reading(table).empty(); });
-    return has_views && (is_forced() || !finds_one_row_by_key(query));
+    return has_views && (is_forced() || !is_key_lookup(query));
 }
 
 std::optional<Rewrite> choose(Query* query, const PlannedStmt* original, const Planning& planning) {
@@ -109,10 +109,8 @@ std::optional<Rewrite> choose(Query* query, const PlannedStmt* original, const P
     for (const Oid view : finding.rewrite->views) {
         for (const Oid relid : catalog::get_view(view).relations) relations = list_append_unique_oid(relations, relid);
     }
-    if (finding.is_passing && !rules_on(finding.relations).empty()) {
-        relations = lappend_oid(relations, rules_table());
-        finding.rewrite->plan->dependsOnRole = true;
-    }
+    if (!rules_on(finding.relations).empty()) relations = lappend_oid(relations, rules_table());
+    finding.rewrite->plan->dependsOnRole |= finding.depends_on_role;
     return finding.rewrite;
 }
 

@@ -1,9 +1,11 @@
-// Rule: two queries whose trees are equal once names are erased give the same rows. Stored rows have no order, so
-// ORDER BY is applied again, which needs its keys among the outputs. A LIMIT that the view lacks is applied on top.
+// Rule: two queries whose trees are equal once names and outputs are erased have the same rows, and any output that is
+// made of the view's can be computed from them. Stored rows have no order, so ORDER BY is applied again. A LIMIT that
+// the view lacks is applied on top.
 #include "helios/rewrite/exact.hpp"
 
 #include "helios/pg/blocks.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/statement.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -48,43 +50,68 @@ void erase_entry(RangeTblEntry* entry, bool keeps_columns) {
 
 bool has_limit(const Query* query) { return query->limitCount != nullptr || query->limitOffset != nullptr; }
 
-// Leaves out the last steps of `query` that `definition` does not have.
-void drop_final_steps(Query* query, const Query* definition) {
-    if (has_limit(definition)) return;
-    query->limitCount = query->limitOffset = nullptr;
-    query->limitOption = definition->limitOption;
-    const bool has_keys = query->groupClause != NIL || query->distinctClause != NIL || query->windowClause != NIL;
-    if (definition->sortClause != NIL || has_keys) return;
-    query->sortClause = NIL;
-    for (auto* target : each<TargetEntry>(query->targetList)) target->ressortgroupref = 0;
+// Whether the order or the numbering of the outputs has a part in choosing the rows.
+bool is_rigid(const Query* query) { return query->hasDistinctOn || query->groupingSets != NIL; }
+
+// What decides the rows of a query, for equal() and hashing only. Its keys stand written out in its target list.
+Query* row_source(const Query* query, bool with_limit) {
+    Query* source = make<Query>(*query);
+    if (!with_limit) {
+        source->limitCount = source->limitOffset = nullptr;
+        source->limitOption = LIMIT_OPTION_COUNT;
+    }
+    if (is_rigid(query)) return source;
+    source->targetList = NIL;
+    const auto write_out = [&](List* clauses, bool is_ordered) {
+        List* keys = NIL;
+        for (auto* clause : each<SortGroupClause>(clauses)) {
+            source->targetList = lappend(source->targetList, get_sortgroupclause_expr(clause, query->targetList));
+            keys = lappend(keys, pg::sort_clause(0, clause->eqop, is_ordered ? clause->sortop : InvalidOid,
+                                                 is_ordered && clause->nulls_first, false));
+        }
+        return keys;
+    };
+    source->groupClause = write_out(query->groupClause, false);
+    source->sortClause = with_limit ? write_out(query->sortClause, true) : NIL;
+    source->windowClause = copy(query->windowClause);
+    for (auto* window : each<WindowClause>(source->windowClause)) {
+        window->partitionClause = write_out(window->partitionClause, false);
+        window->orderClause = write_out(window->orderClause, true);
+    }
+    for (auto* target : each<TargetEntry>(query->targetList)) {
+        if (query->hasTargetSRFs || query->distinctClause != NIL)
+            source->targetList = lappend(source->targetList, target->expr);
+    }
+    // ORDER BY rearranges the keys of DISTINCT, which are all of the outputs anyway.
+    source->distinctClause = NIL;
+    for (auto* target : each<TargetEntry>(query->distinctClause ? query->targetList : NIL)) {
+        const SortGroupClause* key = get_sortgroupref_clause(target->ressortgroupref, query->distinctClause);
+        source->distinctClause = lappend_oid(source->distinctClause, key->eqop);
+    }
+    source->hasAggs &= query->groupClause == NIL;
+    source->hasSubLinks = false;
+    return source;
 }
 
 bool looks_alike(const Query* left, const Query* right) {
-    return list_length(left->targetList) == list_length(right->targetList) && left->hasAggs == right->hasAggs &&
-           left->hasSubLinks == right->hasSubLinks && left->hasWindowFuncs == right->hasWindowFuncs &&
-           list_length(left->groupClause) == list_length(right->groupClause);
+    return left->hasWindowFuncs == right->hasWindowFuncs &&
+           list_length(left->groupClause) == list_length(right->groupClause) &&
+           list_length(left->jointree->fromlist) == list_length(right->jointree->fromlist);
 }
 
-Query* read_storage(const Query* block, const catalog::View& view, const delta::Program& program) {
-    Query* query = pg::empty_select();
-    const int index = pg::add_trusted_table(query, view.storage(), get_rel_relkind(view.storage()), false);
-    query->jointree->fromlist = lappend(NIL, pg::reference_to(index));
-    for (auto* target : each<TargetEntry>(block->targetList)) {
-        if (target->resjunk) continue;
-        TargetEntry* output = flatCopyTargetEntry(target);
-        output->expr = pg::column_of(index, target->resno, pg::type_of(target->expr));
-        query->targetList = lappend(query->targetList, output);
-    }
-    if (const delta::Grouping* grouping = program.top().grouping; grouping && grouping->visible_column >= 0) {
-        query->jointree->quals = as_node(pg::column_of(index, grouping->visible_column + 1, {BOOLOID}));
-    }
-    query->sortClause = copy(block->sortClause);
-    if (!has_limit(program.query)) {
-        query->limitCount = copy(block->limitCount);
-        query->limitOffset = copy(block->limitOffset);
-        query->limitOption = block->limitOption;
-    }
-    return query;
+// The expression over the outputs of `definition`, which are the first columns of the table at `index`, or null.
+Expr* from_outputs(const Expr* expr, const Query* definition, int index) {
+    bool failed = false;
+    Node* result = pg::mutate(expr, [&](Node* node, int) -> Node* {
+        for (const auto* output : each<TargetEntry>(definition->targetList)) {
+            if (!output->resjunk && equal(output->expr, node))
+                return as_node(pg::column_of(index, output->resno, pg::type_of(node)));
+        }
+        failed |= IsA(node, Var) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc) ||
+                  IsA(node, SubLink);
+        return failed ? node : nullptr;
+    });
+    return failed || expression_returns_set(result) ? nullptr : as_expr(result);
 }
 
 }  // namespace
@@ -118,21 +145,45 @@ Query* anonymous(const Query* query) {
     return result;
 }
 
-Outcome<Query*> match_exactly(const Query* block, const catalog::View& view, const delta::Program& program) {
-    const Reason differs{"the view is more than a select, join and group, so it answers only its own query"};
-    if (!looks_alike(block, program.query)) return differs;
-    Query* wanted = anonymous(block);
-    drop_final_steps(wanted, program.query);
-    if (!equal(wanted, anonymous(program.query))) return differs;
+uint32 fingerprint(const Query* query) { return pg::hash_tree(row_source(anonymous(query), false)); }
 
-    for (auto* key : each<SortGroupClause>(block->sortClause)) {
-        if (get_sortgroupclause_tle(key, block->targetList)->resjunk) {
-            return Reason{"the view lacks a column that the query is sorted by"};
-        }
+Outcome<Query*> ExactMatcher::match(const catalog::View& view, const delta::Program& program) {
+    const Reason differs{"the view is more than a select, join and group, so it answers only its own query"};
+    if (!looks_alike(block_, program.query)) return differs;
+    if (anonymous_ == nullptr) anonymous_ = anonymous(block_);
+    const Query* definition = anonymous(program.query);
+    const bool is_limited = has_limit(definition);
+    if (!equal(row_source(anonymous_, is_limited), row_source(definition, is_limited))) return differs;
+
+    Query* query = pg::empty_select();
+    const int index = pg::add_trusted_table(query, view.storage(), get_rel_relkind(view.storage()), false);
+    query->jointree->fromlist = lappend(NIL, pg::reference_to(index));
+    if (const delta::Grouping* grouping = program.top().grouping; grouping && grouping->visible_column >= 0) {
+        query->jointree->quals = as_node(pg::column_of(index, grouping->visible_column + 1, {BOOLOID}));
     }
-    const bool limit_is_plain = !checkExprHasSubLink(block->limitCount) && !checkExprHasSubLink(block->limitOffset);
-    if (!has_limit(program.query) && !limit_is_plain) return Reason{"the query's LIMIT holds a subquery"};
-    return read_storage(block, view, program);
+    for (auto* target : each<TargetEntry>(block_->targetList)) {
+        if (target->resjunk && !get_sortgroupref_clause_noerr(target->ressortgroupref, block_->sortClause)) continue;
+        TargetEntry* output = flatCopyTargetEntry(target);
+        const Expr* value = get_tle_by_resno(anonymous_->targetList, target->resno)->expr;
+        // Grouping sets can turn one of two equal outputs into NULL.
+        output->expr = is_rigid(definition) && !target->resjunk
+                           ? pg::column_of(index, target->resno, pg::type_of(value))
+                           : from_outputs(value, definition, index);
+        if (output->expr == nullptr) {
+            return Reason{target->resjunk ? "the view lacks a column that the query is sorted by"
+                                          : format("the view lacks column {}", target->resname)};
+        }
+        output->resno = static_cast<AttrNumber>(list_length(query->targetList) + 1);
+        query->targetList = lappend(query->targetList, output);
+    }
+    query->sortClause = copy(block_->sortClause);
+    if (is_limited) return query;
+    if (checkExprHasSubLink(block_->limitCount) || checkExprHasSubLink(block_->limitOffset))
+        return Reason{"the query's LIMIT holds a subquery"};
+    query->limitCount = copy(block_->limitCount);
+    query->limitOffset = copy(block_->limitOffset);
+    query->limitOption = block_->limitOption;
+    return query;
 }
 
 }  // namespace helios::rewrite

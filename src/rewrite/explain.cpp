@@ -55,6 +55,10 @@ bool is_visible(Oid view) {
 
 Reason why_never_rewritten(const Query* query) {
     if (!is_enabled()) return {"helios.rewrite is off"};
+    if (IsolationIsSerializable()) return {"the transaction is serializable"};
+    if (query->onConflict != nullptr) return {"the statement has ON CONFLICT"};
+    if (!is_forced() && is_key_lookup(query) && rules_on(tables_read(query)).empty())
+        return {"the query finds one row by a unique key, which is cheap already"};
     Reason reason;
     pg::each_node(query, [&](Node* node) {
         const Query* level = AS(Query, node);
@@ -79,6 +83,19 @@ Vec<Verdict> default_verdicts(const Query* query, Reason obstacle) {
         }
     }
     return verdicts;
+}
+
+// The guard would run the original plan.
+void withdraw_if_stale(const Vec<Verdict>& verdicts) {
+    const auto is_stale = [](const Verdict& verdict) {
+        return verdict.progress == Progress::Used && cost_of_pending_changes(verdict.view) >= disable_cost;
+    };
+    if (std::ranges::none_of(verdicts, is_stale)) return;
+    for (Verdict& verdict : verdicts) {
+        if (verdict.progress != Progress::Used) continue;
+        verdict.reason = {is_stale(verdict) ? "the view is stale; refresh it" : "another view of the rewrite is stale"};
+        verdict.progress = Progress::Matched;
+    }
 }
 
 // The first of the most telling verdicts on each candidate; those used come first.
@@ -124,6 +141,7 @@ HELIOS_FUNCTION(helios_explain_rewrite) {
     const char* sql = text_to_cstring(PG_GETARG_TEXT_PP(0));
     Vec<Oid> parameter_types;
     Query* query = parse_select(sql, "query", parameter_types, true);
+    inline_functions(query, makeNode(PlannerGlobal));
     pg::may_read(query, true);
     const auto plan = [&](const Query* statement) {
         return standard_planner(copy(statement), sql, CURSOR_OPT_PARALLEL_OK, nullptr);
@@ -131,8 +149,15 @@ HELIOS_FUNCTION(helios_explain_rewrite) {
     const Cost before = plan(query)->planTree->total_cost;
 
     Vec<Verdict> verdicts;
-    const Reason obstacle = why_never_rewritten(query);
-    if (!obstacle) search(copy(query), before, {CURSOR_OPT_PARALLEL_OK, nullptr, plan}, &verdicts);
+    Reason obstacle = why_never_rewritten(query);
+    const ErrorData* error = obstacle ? nullptr : pg::attempt([&] {
+        search(copy(query), before, {CURSOR_OPT_PARALLEL_OK, nullptr, plan}, &verdicts);
+    });
+    if (error != nullptr) {
+        verdicts = {};
+        obstacle = {format("matching failed: {}", error->message)};
+    }
+    withdraw_if_stale(verdicts);
     verdicts.append(default_verdicts(query, obstacle));
 
     InitMaterializedSRF(fcinfo, 0);

@@ -19,6 +19,12 @@ bool has_equal(const Exprs& exprs, const Expr* expr) {
     return std::ranges::any_of(exprs, [&](const Expr* other) { return equal(other, expr); });
 }
 
+int64 size_of(const void* tree) {
+    int64 nodes = 0;
+    pg::each_node(tree, [&](Node*) { nodes++; });
+    return nodes;
+}
+
 Exprs columns_in(const void* expr) {
     Exprs columns;
     pg::each_own_var(expr, [&](const Var* var) {
@@ -76,6 +82,10 @@ bool is_statement_constant(const void* expr) {
         return IsA(node, Var) || IsA(node, SubLink) || IsA(node, Aggref) || IsA(node, GroupingFunc) ||
                (parameter != nullptr && parameter->paramkind != PARAM_EXTERN);
     });
+}
+
+bool turns_null_with(const Expr* expr, const Vec<int>& tables) {
+    return uses_table(expr, tables) && !contain_nonstrict_functions(as_node(expr));
 }
 
 bool may_fail(const void* condition) {

@@ -7,9 +7,27 @@
 namespace helios::rewrite {
 namespace {
 
-bool is_column(const Expr* expr, int table, AttrNumber attnum) {
-    const Var* var = as_own_var(expr);
-    return var != nullptr && var->varno == table && var->varattno == attnum;
+struct Column {
+    int table;
+    AttrNumber attnum;
+
+    bool is(const Expr* expr) const {
+        const Var* var = as_own_var(expr);
+        return var != nullptr && var->varno == table && var->varattno == attnum;
+    }
+};
+
+// Removes the condition that joins a column to the one that it references, and returns it with the latter on the left.
+std::optional<Comparison> take_link(Exprs& quals, Column from, Column to) {
+    std::optional<Comparison> link;
+    quals.erase_if([&](const Expr* qual) {
+        return std::ranges::any_of(comparisons_in(qual), [&](const Comparison& test) {
+            const bool joins = test.is_equality() && to.is(test.left) && from.is(without_relabel(test.right));
+            if (joins) link = test;
+            return joins;
+        });
+    });
+    return link;
 }
 
 bool is_read(const Join& join, const Vec<int>& tables) { return uses_table(to_list(all_quals(join)), tables); }
@@ -20,7 +38,7 @@ bool has_one_partner(const Instance& view, const Join& side) {
     const Vec<Comparison> comparisons = comparisons_in(side.quals);
     const auto is_fixed = [&](AttrNumber attnum) {
         return std::ranges::any_of(comparisons, [&](const Comparison& test) {
-            return test.is_equality() && is_column(test.left, table, attnum) &&
+            return test.is_equality() && Column{table, attnum}.is(test.left) &&
                    !uses_table(test.right, all_tables(side));
         });
     };
@@ -49,17 +67,10 @@ bool remove_referenced_table(Instance& view, int from, int to, const ForeignKey&
     Join* rest = make<Join>(*view.from);
     Contents contents = view.contents;
     for (int i = 0; i < key.from.size(); i++) {
-        std::optional<Comparison> link;
-        rest->quals.erase_if([&](const Expr* qual) {
-            return std::ranges::any_of(comparisons_in(qual), [&](const Comparison& test) {
-                const bool joins = test.is_equality() && is_column(test.left, to, key.to[i]) &&
-                                   is_column(without_relabel(test.right), from, key.from[i]);
-                if (joins) link = test;
-                return joins;
-            });
-        });
+        const std::optional<Comparison> link = take_link(rest->quals, {from, key.from[i]}, {to, key.to[i]});
         if (!link) return false;
-        rest->quals.push(pg::null_test(without_relabel(link->right), IS_NOT_NULL));
+        if (!is_never_null(rt_fetch(from, view.range_table), key.from[i]))
+            rest->quals.push(pg::null_test(without_relabel(link->right), IS_NOT_NULL));
         Expr* value = identical_value(*link);
         if (value == nullptr) continue;
         const auto substitute = [&](Expr* expr) {
@@ -89,7 +100,32 @@ bool remove_inner_join(Instance& view) {
     return false;
 }
 
+bool always_finds_partner(List* range_table, int from, const Join& side) {
+    const int to = side.tables[0];
+    const RangeTblEntry* entry = rt_fetch(from, range_table);
+    return std::ranges::any_of(foreign_keys(entry, rt_fetch(to, range_table)), [&](const ForeignKey& key) {
+        Exprs quals = side.quals;
+        for (int i = 0; i < key.from.size(); i++) {
+            if (!is_never_null(entry, key.from[i]) || !take_link(quals, {from, key.from[i]}, {to, key.to[i]}))
+                return false;
+        }
+        return quals.empty();
+    });
+}
+
 }  // namespace
+
+bool tighten_left_join(List* range_table, Join& join, const Vec<int>& tables) {
+    for (int i = 0; i < join.optional.size(); i++) {
+        const Join& side = *join.optional[i];
+        if (side.tables.size() != 1 || !side.full_joins.empty() || !tables.contains(side.tables[0])) continue;
+        if (std::ranges::any_of(join.tables, [&](int from) { return always_finds_partner(range_table, from, side); })) {
+            make_inner(join, i);
+            return true;
+        }
+    }
+    return false;
+}
 
 Reason remove_extra_tables(Instance& view) {
     while (remove_left_join(view, *view.from) || remove_inner_join(view)) CHECK_FOR_INTERRUPTS();

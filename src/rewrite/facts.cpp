@@ -8,6 +8,14 @@
 namespace helios::rewrite {
 namespace {
 
+// The prover may compare every node of a goal with every node of the facts.
+constexpr int64 kMostProofSteps = 250000;
+
+bool changes_only_modifier(const RelabelType* label) {
+    const pg::Type type = pg::type_of(label->arg);
+    return type.oid == label->resulttype && type.collation == label->resultcollid;
+}
+
 // Constants go to the right. Other operands are ordered by hash, which is as good as any fixed order.
 bool is_in_order(const Expr* left, const Expr* right) {
     if (IsA(left, Const) != IsA(right, Const)) return IsA(right, Const);
@@ -93,6 +101,7 @@ Facts::Facts(List* range_table, const Join& join)
             pg::mutate(clause, [](Node* node, int) { return IsA(node, List) ? nullptr : closed_bound(node); });
         if (!equal(closed, clause)) clauses_ = lappend(clauses_, closed);
     }
+    size_ = size_of(clauses_);
 }
 
 Facts::Class* Facts::class_of(const void* column) const {
@@ -104,7 +113,7 @@ Facts::Class* Facts::class_of(const void* column) const {
 void Facts::unite(Expr* column, Expr* value) {
     if (class_of(column) == nullptr) classes_.push({column});
     Class* first = class_of(column);
-    Class* second = IsA(value, Const) ? nullptr : class_of(value);
+    Class* second = class_of(value);
     if (second == nullptr) {
         first->push(value);
     } else if (second != first) {
@@ -117,6 +126,8 @@ Expr* Facts::canonical(const Expr* expr) const {
     return as_expr(pg::mutate(expr, [&](Node* node, int) -> Node* {
         if (IsA(node, SubLink)) return node;
         if (const Class* members = as_own_var(node) ? class_of(node) : nullptr) return as_node((*members)[0]);
+        if (const auto* label = AS(RelabelType, node); label != nullptr && changes_only_modifier(label))
+            return as_node(canonical(label->arg));
         if (!IsA(node, OpExpr)) return nullptr;
         OpExpr* call = make<OpExpr>(*castNode(OpExpr, node));
         call->args = castNode(List, canonical(as_expr(call->args)));
@@ -137,6 +148,11 @@ bool Facts::is_declared_not_null(const Expr* column) const {
 
 bool Facts::imply(const Expr* condition) const {
     Expr* goal = canonical(condition);
+    if (size_ * size_of(goal) > kMostProofSteps) return list_member(clauses_, goal);
+    for (const Comparison& test : comparisons_in(goal)) {
+        if (test.is_equality() && as_own_var(test.left) && equal(test.left, without_relabel(test.right)))
+            return is_not_null(test.left);
+    }
     if (predicate_implied_by(lappend(NIL, goal), clauses_, false)) return true;
     if (!pg::any_node(goal, [](Node* node, int) { return IsA(node, NullTest); })) return false;
     List* clauses = list_copy(clauses_);
@@ -151,7 +167,8 @@ bool Facts::imply(const Exprs& conditions) const {
 }
 
 bool Facts::refute(const Exprs& conditions) const {
-    return predicate_refuted_by(castNode(List, canonical(as_expr(to_list(conditions)))), clauses_, true);
+    return size_ * size_of(to_list(conditions)) <= kMostProofSteps &&
+           predicate_refuted_by(castNode(List, canonical(as_expr(to_list(conditions)))), clauses_, true);
 }
 
 bool Facts::is_not_null(Expr* value) const {

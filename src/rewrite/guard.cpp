@@ -4,6 +4,7 @@
 #include "helios/pg/compat.hpp"
 #include "helios/refresh/freshness.hpp"
 #include "helios/refresh/refresh.hpp"
+#include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/guard_node.hpp"
 #include "helios/rewrite/merge.hpp"
 
@@ -70,22 +71,6 @@ Vec<Oid> from_oid_list(const List* list) {
     Vec<Oid> oids;
     for (int i = 0; i < list_length(list); i++) oids.push(list_nth_oid(list, i));
     return oids;
-}
-
-bool may_execute_all(const delta::Program& program) {
-    return std::ranges::all_of(program.survey.functions,
-                               [](Oid function) { return pg::may_execute(function, GetUserId()); });
-}
-
-// Rows that one role stored answer another only if the first could have changed the tables anyway.
-const char* why_untrusted(const View& view, const delta::Program& program) {
-    const Oid owner = pg::relation_owner(view.oid);
-    for (const Oid relation : program.survey.relations) {
-        if (owner != GetUserId() && !pg::owns_relation(relation, owner)) return "its owner does not own its tables";
-        if (check_enable_rls(relation, InvalidOid, true) == RLS_ENABLED) return "row security applies to its tables";
-    }
-    if (!may_execute_all(program)) return "it calls a function that this role may not";
-    return delta::settings_match(view, program) ? nullptr : "it was computed under other settings";
 }
 
 // Serializable transactions detect conflicts by the table rows that they read.

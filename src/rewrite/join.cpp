@@ -22,10 +22,8 @@ bool reduce_one(Join& join) {
         return std::ranges::any_of(all_tables(*side), [&](int table) { return bms_is_member(table, required); });
     };
     for (int i = 0; i < join.optional.size(); i++) {
-        const Join* side = join.optional[i];
-        if (!is_required(side)) continue;
-        join.optional.erase_if([&](const Join* other) { return other == side; });
-        absorb(join, *side, i);
+        if (!is_required(join.optional[i])) continue;
+        make_inner(join, i);
         return true;
     }
     for (const FullJoin* full : join.full_joins) {
@@ -90,6 +88,12 @@ Join* make_join(JoinType type, Join* left, Join* right, const Exprs& quals) {
         left->optional.push(right);
     }
     return left;
+}
+
+void make_inner(Join& join, int position) {
+    const Join* side = join.optional[position];
+    join.optional.erase_if([&](const Join* other) { return other == side; });
+    absorb(join, *side, position);
 }
 
 void reduce_outer_joins(Join& join) {

@@ -16,7 +16,7 @@ Mapper::Mapper(const Instance& view, const Facts& facts, Needs& needs, bool may_
       offers_(view.contents.offers) {
     for (Offer& offer : offers_) {
         offer.expr = facts.canonical(offer.expr);
-        if (const std::optional<Bucket> bucket = Bucket::of(offer)) buckets_.push(*bucket);
+        buckets_.append(Bucket::of(offer));
     }
 }
 

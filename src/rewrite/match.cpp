@@ -6,10 +6,53 @@
 namespace helios::rewrite {
 namespace {
 
+// The optional side of the block that holds all of the paired tables, or else its whole FROM clause.
+Block host_of(const Block& block, const Pairing& pairing) {
+    for (Join* side : block.from->optional) {
+        const Vec<int> tables = all_tables(*side);
+        if (std::ranges::all_of(pairing, [&](int table) { return table == 0 || tables.contains(table); })) {
+            return {block.query, side, block.counts_duplicates};
+        }
+    }
+    return block;
+}
+
+// The order of a union's rows would tell which of them pass the view's conditions.
+bool may_read_columns(List* range_table, const Exprs& conditions) {
+    return std::ranges::all_of(columns_in(to_list(conditions)), [&](Expr* column) {
+        const Var* var = castNode(Var, column);
+        const Oid relid = rt_fetch(var->varno, range_table)->relid;
+        return pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+               pg_attribute_aclcheck(relid, var->varattno, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+    });
+}
+
+// The conditions that the view leaves to be tested, which may rely only on what it guarantees.
+Outcome<Join*> remaining_conditions(const Instance& view, Join rest, Needs& needs) {
+    const Facts guaranteed(view.range_table, *view.from);
+    Mapper mapper(view, guaranteed, needs, settings.partial_matching);
+    rest.quals.erase_if([&](const Expr* qual) { return guaranteed.imply(qual); });
+    bool failed = false;
+    Join* from = with_quals(rest, [&](Expr* qual) {
+        Expr* mapped = failed ? nullptr : mapper.map(qual);
+        failed = mapped == nullptr;
+        return mapped;
+    });
+    if (failed) return mapper.reason();
+    from->quals.append(view.filters);
+    from->quals.append(std::exchange(needs.quals, {}));
+    return from;
+}
+
 class Matcher {
 public:
     Matcher(const Block& block, const catalog::View& view, const delta::Program& program, const Pairing& pairing)
-        : block_(block), view_(view), program_(program), pairing_(pairing), facts_(block.query->rtable, *block.from) {}
+        : block_(block),
+          host_(host_of(block, pairing)),
+          view_(view),
+          program_(program),
+          pairing_(pairing),
+          facts_(block.query->rtable, *host_.from) {}
 
     Outcome<Alternative> match(bool may_split) {
         Outcome<Instance> instance = instantiate(block_, view_, program_, pairing_);
@@ -18,52 +61,65 @@ public:
         if (view.contents.grouped && !block_.is_grouped() && block_.counts_duplicates) {
             return Reason{"the view holds groups, and the query needs the rows"};
         }
+        if (Join tighter = *block_.from;
+            !is_optional() && tighten_left_join(view.range_table, tighter, view.from->tables)) {
+            return Matcher({block_.query, &tighter, block_.counts_duplicates}, view_, program_, pairing_)
+                .match(may_split);
+        }
+        while (tighten_left_join(view.range_table, *view.from, host_.from->tables)) CHECK_FOR_INTERRUPTS();
         narrow_outer_joins(facts_, view);
         if (const Reason reason = remove_extra_tables(view)) return reason;
-        const Outcome<Join*> rest = align_joins(block_, view);
+        const Outcome<Join*> rest = align_joins(host_, view);
         if (!rest) return rest.reason;
-        if (!settings.partial_matching && !all_tables(*rest.value).empty()) {
+        if (!settings.partial_matching && (is_optional() || !all_tables(*rest.value).empty())) {
             return Reason{"the view covers only some of the query's tables, and helios.partial_matching is off"};
         }
-        const Subsumption proof = subsume(block_, facts_, view);
+        const Subsumption proof = subsume(host_, facts_, view);
         const Outcome<Alternative> whole = proof.unproven.empty()
                                                ? compensate(view, *rest.value, proof.preconditions)
                                                : view.reason("the view holds only {}", pg::conjunction(proof.unproven));
-        if (whole || !may_split) return whole;
+        if (whole || !may_split || is_optional()) return whole;
         const Outcome<Alternative> parts = match_in_parts(view, proof.unproven);
         return parts ? parts : whole;
     }
 
 private:
-    // The remaining conditions may rely only on what the view guarantees, and the outputs on those conditions too.
-    Outcome<Alternative> compensate(const Instance& view, Join rest, const Exprs& preconditions) const {
-        const Facts guaranteed(view.range_table, *view.from);
-        Needs needs{{}, {}, preconditions};
-        Mapper for_conditions(view, guaranteed, needs, settings.partial_matching);
-        rest.quals.erase_if([&](const Expr* qual) { return guaranteed.imply(qual); });
-        bool failed = false;
-        Join* from = with_quals(rest, [&](Expr* qual) {
-            Expr* mapped = failed ? nullptr : for_conditions.map(qual);
-            failed = mapped == nullptr;
-            return mapped;
-        });
-        if (failed) return for_conditions.reason();
-        from->quals.append(view.filters);
-        from->quals.append(std::exchange(needs.quals, {}));
+    bool is_optional() const { return host_.from != block_.from; }
 
+    Outcome<Alternative> compensate(const Instance& view, Join rest, const Exprs& preconditions) const {
+        Needs needs{{}, {}, preconditions};
+        const Outcome<Join*> host = remaining_conditions(view, rest, needs);
+        if (!host) return host.reason;
+        rest.quals = host.value->quals;
+        if (!is_optional()) return finish(view, facts_, grain_of(view, rest), *host.value, *host.value, needs);
+        if (view.contents.grouped && view.contents.keys.empty()) return Reason{"the view has no group keys to join on"};
+
+        const Instance optional = as_optional(block_, view, *host_.from);
+        Join others = *block_.from;
+        const auto position =
+            static_cast<int>(std::ranges::find(others.optional, host_.from) - others.optional.begin());
+        others.optional[position] = make<Join>();
+        const Outcome<Join*> from = remaining_conditions(optional, others, needs);
+        if (!from) return from.reason;
+        from.value->optional[position] = host.value;
+        return finish(optional, Facts(view.range_table, *block_.from), {false, false}, *from.value, *host.value, needs);
+    }
+
+    // The outputs may rely on all of the block's conditions. The storage joins `host`, which is part of `from`.
+    Outcome<Alternative> finish(const Instance& view, const Facts& facts, Grain grain, Join& from, Join& host,
+                                Needs& needs) const {
         Query* query = copy(block_.query);
-        Mapper for_outputs(view, facts_, needs, settings.partial_matching);
-        const Outcome<const char*> kind =
-            compute_outputs(block_, for_outputs, grain_of(view, rest), query, from->quals);
+        Mapper mapper(view, facts, needs, settings.partial_matching);
+        const Outcome<const char*> kind = compute_outputs(block_, mapper, grain, query, from.quals);
         if (!kind) return kind.reason;
 
         Vec<const char*> steps{kind.value};
-        if (!all_tables(rest).empty()) steps.push("joined to other tables");
+        if (!all_tables(from).empty()) steps.push("joined to other tables");
         if (!needs.tables.empty()) steps.push("joined back");
-        from->tables.push(pg::add_trusted_table(query, view_.storage(), get_rel_relkind(view_.storage()), false));
-        from->tables.append(needs.tables);
-        from->quals.append(needs.quals);
-        finish_query(query, *from);
+        host.tables.push(pg::add_trusted_table(query, view_.storage(), get_rel_relkind(view_.storage()), false));
+        host.tables.append(needs.tables);
+        host.quals.append(needs.quals);
+        finish_query(query, from);
         return Alternative{query, join(steps, ", "), needs.preconditions};
     }
 
@@ -91,7 +147,8 @@ private:
     // The tables supply the rows that fail the view's conditions, and those in buckets that a range cuts through.
     Outcome<Alternative> match_in_parts(const Instance& view, const Exprs& unproven) const {
         const Reason useless{"the view holds no part of the query's rows"};
-        if (may_fail(to_list(unproven)) || facts_.refute(unproven)) return useless;
+        if (may_fail(to_list(unproven)) || facts_.refute(unproven) || !may_read_columns(view.range_table, unproven))
+            return useless;
         Split split;
         split_by_conditions(facts_, unproven, split);
         const Facts guaranteed(view.range_table, *view.from);
@@ -108,10 +165,11 @@ private:
     }
 
     const Block& block_;
+    Block host_;
     const catalog::View& view_;
     const delta::Program& program_;
     const Pairing& pairing_;
-    Facts facts_;
+    Facts facts_;  // of the host
 };
 
 Outcome<Alternative> match_any_pairing(const Block& block, const catalog::View& view, const delta::Program& program,

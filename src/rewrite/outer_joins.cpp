@@ -1,6 +1,6 @@
 // Stages 2 and 4. Rules: the rows of an outer join in which a column of the optional side is not NULL are rows of the
 // inner join. An outer join that remains must be the block's too, on a condition that is the same for every row that
-// the block keeps.
+// the block keeps. A view can also stand within an optional side, for the values that turn NULL with its rows.
 #include "helios/rewrite/match.hpp"
 
 namespace helios::rewrite {
@@ -74,6 +74,23 @@ void offer_partner_tests(const Exprs& used, const Join& side, Instance& view) {
     for (const Join* inner : side.optional) offer_partner_tests(used, *inner, view);
 }
 
+Exprs columns_used(const Block& block) {
+    return columns_in(
+        to_list(std::array<void*, 3>{to_list(block.from->quals), block.query->targetList, block.query->havingQual}));
+}
+
+// What gives a stored value also for the one row of NULLs that a left join adds, or null.
+Expr* without_partner(const Offer& offer, const Vec<int>& tables) {
+    const auto* call = AS(Aggref, offer.expr);
+    if (call == nullptr) return turns_null_with(offer.expr, tables) ? offer.column : nullptr;
+    if (equal(call, pg::count_rows())) return pg::coalesce(offer.column, pg::int8_const(1));
+    const aggregate::Kind kind = aggregate::kind_of(call);
+    if (kind == aggregate::Kind::Opaque || call->aggstar ||
+        !turns_null_with(linitial_node(TargetEntry, call->args)->expr, tables))
+        return nullptr;
+    return kind == aggregate::Kind::Count ? pg::coalesce(offer.column, pg::int8_const(0)) : offer.column;
+}
+
 }  // namespace
 
 void narrow_outer_joins(const Facts& facts, Instance& view) {
@@ -105,12 +122,26 @@ Outcome<Join*> align_joins(const Block& block, Instance& view) {
         !take_common(comparer, rest->full_joins, view.from->full_joins, covered)) {
         return Reason{"the view's outer joins are of another kind, or on other conditions, than the query's"};
     }
-    for (const Join* side : view.from->optional) {
-        Exprs used = columns_in(to_list(block.from->quals));
-        used.append(columns_in(block.query->targetList));
-        offer_partner_tests(used, *side, view);
-    }
+    for (const Join* side : view.from->optional) offer_partner_tests(columns_used(block), *side, view);
     return rest;
+}
+
+Instance as_optional(const Block& block, const Instance& view, const Join& side) {
+    Instance result = view;
+    result.from = make<Join>(Join{.optional = {view.from}});
+    result.filters = {};
+    result.contents.offers = {};
+    const Facts facts(view.range_table, *view.from);
+    const Vec<int> covered = all_tables(*view.from);
+    for (const Offer& offer : view.contents.offers) {
+        Expr* column = without_partner(offer, covered);
+        if (column != nullptr) result.contents.offers.push({offer.expr, column, offer.loose_equality});
+        for (Expr* other : facts.copies_of(offer.expr)) {
+            if (IsA(other, Var)) result.contents.offers.push({other, column, offer.loose_equality});
+        }
+    }
+    offer_partner_tests(columns_used(block), side, result);
+    return result;
 }
 
 }  // namespace helios::rewrite

@@ -15,23 +15,6 @@ bool calls_user_function(const RangeTblEntry* entry) {
     return call != nullptr && call->funcretset && call->funcid >= FirstNormalObjectId;
 }
 
-// The planner inlines SQL functions in FROM only after this hook, which must see what they read.
-void inline_functions(Query* query, PlannerGlobal* dependencies) {
-    PlannerInfo* root = makeNode(PlannerInfo);
-    root->glob = dependencies;
-    root->parse = query;
-    pg::each_node(query, [&](Node* node) {
-        auto* entry = AS(RangeTblEntry, node);
-        if (entry == nullptr || !calls_user_function(entry)) return;
-        entry->functions = castNode(List, eval_const_expressions(root, as_node(entry->functions)));
-        if (Query* body = inline_set_returning_function(root, entry)) {
-            entry->rtekind = RTE_SUBQUERY;
-            entry->subquery = body;
-            entry->functions = NIL;
-        }
-    });
-}
-
 void require_populated(const catalog::View& view) {
     Relation storage = table_open(view.storage(), AccessShareLock);
     const bool populated = RelationIsPopulated(storage);
@@ -65,17 +48,27 @@ Findings inspect(Query* query) {
     return found;
 }
 
-// WHERE CURRENT OF needs a cursor to stand on the table's own row.
-bool may_be_updatable_cursor(const Query* query, int cursor_options) {
-    return (cursor_options & CURSOR_OPT_FAST_PLAN) != 0 && !query->hasAggs && query->groupClause == NIL &&
-           query->distinctClause == NIL && !query->hasWindowFuncs;
+// WHERE CURRENT OF needs a cursor to stand on the table's own row, which it finds only below these nodes.
+bool may_be_updatable_cursor(const Plan* plan) {
+    if (plan == nullptr) return false;
+    if (IsA(plan, Result) || IsA(plan, Limit)) return may_be_updatable_cursor(outerPlan(plan));
+    if (const auto* scan = AS(SubqueryScan, plan)) return may_be_updatable_cursor(scan->subplan);
+    if (const auto* append = AS(Append, plan))
+        return std::ranges::any_of(each<Plan>(append->appendplans), may_be_updatable_cursor);
+    return outerPlan(plan) == nullptr || IsA(plan, BitmapHeapScan);
 }
 
-bool may_rewrite(Query* query, int cursor_options) {
+Vec<Oid> real_time_views(Query* query) {
+    Vec<Oid> views;
+    for (const RangeTblEntry* entry : real_time_entries(query)) views.push_unique(pg::expanded_view(entry));
+    return views;
+}
+
+bool may_rewrite(Query* query) {
     const bool reads =
         query->commandType == CMD_SELECT || (query->commandType == CMD_INSERT && query->onConflict == nullptr);
     return reads && is_enabled() && !InSecurityRestrictedOperation() && !InNoForceRLSOperation() &&
-           !IsInParallelMode() && !may_be_updatable_cursor(query, cursor_options) && is_worth_matching(query);
+           !IsInParallelMode() && is_worth_matching(query);
 }
 
 PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamListInfo parameters, const Vec<Oid>& named,
@@ -85,16 +78,18 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
     const bool scrolls = (options & CURSOR_OPT_FAST_PLAN) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0 &&
                          ExecSupportsBackwardScan(plan->planTree);
     if (scrolls) options |= CURSOR_OPT_SCROLL;
+    if ((options & CURSOR_OPT_FAST_PLAN) != 0 && may_be_updatable_cursor(plan->planTree)) rewrites = false;
     if (!named.empty()) plan = guard_real_time(plan, rewrites ? copy(query) : query, named, options);
     if (!rewrites || !pg::may_run(plan, false)) return plan;
 
     const auto plan_copy = [&](const Query* other) { return next_planner(copy(other), text, options, parameters); };
     const std::optional<Rewrite> rewrite = choose(query, plan, {options, parameters, plan_copy});
-    return rewrite ? guard_rewrite(plan, *rewrite, named, options) : plan;
+    return rewrite ? guard_rewrite(plan, *rewrite, named.empty() ? named : real_time_views(rewrite->query), options)
+                   : plan;
 }
 
 PlannedStmt* plan_statement(Query* written, const char* text, int options, ParamListInfo parameters) {
-    if (catalog::all_views().empty()) return next_planner(written, text, options, parameters);
+    if (!catalog::is_installed()) return next_planner(written, text, options, parameters);
     Query* query = written;
     Findings found = inspect(query);
     PlannerGlobal* inlined = nullptr;
@@ -103,11 +98,8 @@ PlannedStmt* plan_statement(Query* written, const char* text, int options, Param
         found = inspect(query);
     }
     if (!InSecurityRestrictedOperation()) std::ranges::for_each(found.views, count_mention);
-    Vec<Oid> named;
-    for (const RangeTblEntry* entry : found.views.empty() ? Vec<RangeTblEntry*>{} : real_time_entries(query)) {
-        named.push_unique(pg::expanded_view(entry));
-    }
-    const bool rewrites = !found.needs_tables && may_rewrite(query, options);
+    const Vec<Oid> named = found.views.empty() ? Vec<Oid>{} : real_time_views(query);
+    const bool rewrites = !found.needs_tables && may_rewrite(query);
     if (named.empty() && !rewrites) return next_planner(written, text, options, parameters);
 
     PlannedStmt* plan = plan_guarded(query, text, options, parameters, named, rewrites);
@@ -119,6 +111,22 @@ PlannedStmt* plan_statement(Query* written, const char* text, int options, Param
 }
 
 }  // namespace
+
+void inline_functions(Query* query, PlannerGlobal* dependencies) {
+    PlannerInfo* root = makeNode(PlannerInfo);
+    root->glob = dependencies;
+    root->parse = query;
+    pg::each_node(query, [&](Node* node) {
+        auto* entry = AS(RangeTblEntry, node);
+        if (entry == nullptr || !calls_user_function(entry)) return;
+        entry->functions = castNode(List, eval_const_expressions(root, as_node(entry->functions)));
+        if (Query* body = inline_set_returning_function(root, entry)) {
+            entry->rtekind = RTE_SUBQUERY;
+            entry->subquery = body;
+            entry->functions = NIL;
+        }
+    });
+}
 
 Vec<RangeTblEntry*> real_time_entries(Query* query) {
     Vec<RangeTblEntry*> entries;

@@ -1,12 +1,12 @@
 // Blocks are visited from the outside in. Each alternative for a block is put in its place and the whole statement is
-// planned, so the planner's own costs decide, indexes and parallel scans of the storage included.
+// planned, so the planner's own costs decide, indexes and parallel scans of the storage included. Once the allowance
+// for that is spent, the sizes of the tables decide, and only the final statement is planned.
 #include "helios/rewrite/search.hpp"
 
+#include "helios/capture/triggers.hpp"
 #include "helios/refresh/freshness.hpp"
 #include "helios/rewrite/candidates.hpp"
-#include "helios/rewrite/exact.hpp"
-#include "helios/rewrite/match.hpp"
-#include "helios/rewrite/rules.hpp"
+#include "helios/rewrite/options.hpp"
 #include "helios/rewrite/settings.hpp"
 
 namespace helios::rewrite {
@@ -14,22 +14,46 @@ namespace {
 
 using Progress = Verdict::Progress;
 
-// Both bound the time spent on planning.
 constexpr int kMostReplacements = 32;
-constexpr int kMostSplitsPerBlock = 3;
+
+// In the units of planning_effort(): some fifty plans of a simple statement, or two of an eight-way join.
+constexpr int64 kPlanningAllowance = 600;
 
 // Reading, coalescing and merging a change, in units of cpu_tuple_cost, for each table that it is joined to.
 constexpr double kTuplesPerChange = 10;
 
-struct Option {
-    Alternative alternative;
-    Vec<Oid> views;
-    const char* rule = nullptr;
-    PlannedStmt* plan = nullptr;
-    Cost rank = 0;
+// The planner's work grows with the size of the tree, and doubles with each table of a join.
+int64 planning_effort(const Query* statement) {
+    int64 effort = size_of(statement) / 8;
+    pg::each_node(statement, [&](Node* node) {
+        const Query* level = AS(Query, node);
+        if (level == nullptr) return;
+        int tables = 0;
+        pg::any_node(level->jointree, [&](Node* item, int depth) {
+            tables += depth == 0 && IsA(item, RangeTblRef);
+            return false;
+        });
+        effort += 2 + (int64{1} << std::min(tables, 16));
+    });
+    return effort;
+}
 
-    Cost cost() const { return plan->planTree->total_cost; }
-};
+// A rewritten level keeps the entries of tables that it no longer reads.
+double rows_read(const Query* query) {
+    Vec<Oid> tables;
+    pg::each_node(query, [&](Node* node) {
+        const Query* level = AS(Query, node);
+        if (level == nullptr) return;
+        pg::any_node(level->jointree, [&](Node* item, int depth) {
+            const auto* reference = depth == 0 ? AS(RangeTblRef, item) : nullptr;
+            const RangeTblEntry* entry = reference ? rt_fetch(reference->rtindex, level->rtable) : nullptr;
+            if (entry != nullptr && entry->rtekind == RTE_RELATION)
+                tables.append(capture::tables_of({entry->relid, entry->inh}, NoLock));
+            return false;
+        });
+    });
+    return refresh::estimated_rows(tables);
+}
 
 void overwrite(Query* block, const Query* replacement) {
     const Query old = *block;
@@ -46,32 +70,49 @@ Demand demand_of(const SubLink* link) {
     return link->subLinkType == ANY_SUBLINK || link->subLinkType == ALL_SUBLINK ? Demand::DistinctRows : Demand::Rows;
 }
 
+// Whether no set operation of the tree keeps duplicates.
+bool removes_duplicates(const Node* tree) {
+    const auto* operation = AS(SetOperationStmt, tree);
+    return operation == nullptr ||
+           (!operation->all && removes_duplicates(operation->larg) && removes_duplicates(operation->rarg));
+}
+
+Vec<std::pair<Query*, Demand>> children_of(const Query* query) {
+    const bool is_set = query->setOperations != nullptr && removes_duplicates(query->setOperations);
+    Vec<std::pair<Query*, Demand>> children;
+    pg::any_node(query, [&](Node* node, int depth) {
+        if (depth > 0) return false;
+        if (const auto* link = AS(SubLink, node)) {
+            children.push({castNode(Query, link->subselect), demand_of(link)});
+        } else if (const auto* cte = AS(CommonTableExpr, node)) {
+            children.push({castNode(Query, cte->ctequery), Demand::Rows});
+        } else if (const auto* entry = AS(RangeTblEntry, node); entry && entry->subquery && !is_real_time_view(entry)) {
+            children.push({entry->subquery, is_set ? Demand::DistinctRows : Demand::Rows});
+        }
+        return false;
+    });
+    return children;
+}
+
+Cost cost_of(const PlannedStmt* plan) { return plan->planTree->total_cost; }
+
 class Search {
 public:
     Search(Query* statement, Cost cost, const Planning& planning, Vec<Verdict>* verdicts)
-        : statement_(statement),
-          named_(tables_read(statement)),
-          planning_(planning),
-          verdicts_(verdicts),
-          cost_(cost) {}
+        : statement_(statement), planning_(planning), history_{tables_read(statement), verdicts}, cost_(cost) {}
 
     Finding run() {
         const Cost before = cost_;
-        finding_.relations = named_;
+        Finding& finding = history_.finding;
+        finding.relations = history_.named;
         visit(statement_, Demand::Rows, true);
-        if (plan_ != nullptr && saves_enough(before, cost_)) {
+        if (replacements_ > 0 && plan_ == nullptr) cost_ = cost_of(plan_ = planning_.plan(statement_));
+        if (replacements_ > 0 && saves_enough(before, cost_)) {
             Expr* precondition = preconditions_.empty() ? nullptr : pg::conjunction(preconditions_);
-            finding_.rewrite = Rewrite{statement_, plan_, views_, precondition, before - cost_};
+            finding.rewrite = Rewrite{statement_, plan_, history_.views, precondition, before - cost_};
         }
-        for (Verdict& verdict : verdicts_ ? std::span(verdicts_->begin(), verdicts_->end()) : std::span<Verdict>()) {
-            if (verdict.progress != Progress::Used) continue;
-            verdict.statement = statement_;
-            verdict.cost = cost_;
-            if (finding_.rewrite) continue;
-            verdict.progress = Progress::Matched;
-            verdict.reason = {"the saving is less than helios.min_cost_savings_percent"};
-        }
-        return finding_;
+        if (history_.verdicts != nullptr) complete_verdicts();
+        return finding;
     }
 
 private:
@@ -82,115 +123,67 @@ private:
         const bool is_block = query->commandType == CMD_SELECT;
         while (is_block && may_go_on() && improve(query, demand)) replacements_++;
         if (is_block && is_outermost && !settings.partial_matching) return;
-
-        Vec<std::pair<Query*, Demand>> children;
-        pg::any_node(query, [&](Node* node, int depth) {
-            if (depth > 0) return false;
-            if (const auto* link = AS(SubLink, node)) {
-                children.push({castNode(Query, link->subselect), demand_of(link)});
-            } else if (const auto* cte = AS(CommonTableExpr, node)) {
-                children.push({castNode(Query, cte->ctequery), Demand::Rows});
-            } else if (const auto* entry = AS(RangeTblEntry, node);
-                       entry && entry->subquery && !is_real_time_view(entry)) {
-                children.push({entry->subquery, Demand::Rows});
-            }
-            return false;
-        });
-        for (const auto& [child, child_demand] : children) visit(child, child_demand, !is_block);
+        for (const auto& [child, child_demand] : children_of(query)) visit(child, child_demand, !is_block);
     }
 
     bool improve(Query* query, Demand demand) {
-        if (query->rtable == NIL) return false;
-        Vec<Option> options = options_for(query, demand);
+        Vec<Option> options = options_for(query, demand, history_);
         if (options.empty()) return false;
-        finding_.matched = true;
-        for (Option& option : options) estimate(option, query, options.size() > 1);
-        const Option& best = *std::ranges::min_element(options, {}, &Option::rank);
-        const bool is_better = is_forced() || best.cost() < cost_;
+        history_.finding.matched = true;
+        const Option* best = best_of(options, query);
         for (const Option& option : options) {
-            if (verdicts_ != nullptr) record(option, query, is_better ? &best : nullptr);
+            if (history_.verdicts != nullptr) record(option, query, best);
         }
-        if (!is_better) return false;
+        if (best == nullptr) return false;
 
-        overwrite(query, best.alternative.query);
-        for (const Oid view : best.views) views_.push_unique(view);
-        if (best.rule != nullptr) rules_.push(best.rule);
-        preconditions_.append(best.alternative.preconditions);
-        plan_ = best.plan;
-        cost_ = best.cost();
+        overwrite(query, best->alternative.query);
+        for (const Oid view : best->views) history_.views.push_unique(view);
+        if (best->rule != nullptr) history_.rules.push(best->rule);
+        history_.finding.depends_on_role |= best->rule != nullptr || best->alternative.reads_tables_too;
+        preconditions_.append(best->alternative.preconditions);
+        plan_ = best->plan;
+        if (plan_ != nullptr) cost_ = cost_of(plan_);
         return true;
     }
 
-    Vec<Option> options_for(Query* query, Demand demand) {
-        Vec<Option> options;
-        const Outcome<Block> block = analyze_block(query, demand);
-        int splits = 0;
-        for (const catalog::View* view : candidates_for(query, block ? &block.value : nullptr)) {
-            CHECK_FOR_INTERRUPTS();
-            const bool may_split =
-                settings.partial_matching && splits < kMostSplitsPerBlock && !views_.contains(view->oid);
-            const Outcome<Alternative> outcome = match(query, block, *view, may_split);
-            if (outcome) {
-                splits += outcome.value.reads_tables_too;
-                options.push({outcome.value, {view->oid}});
-            } else if (verdicts_ != nullptr) {
-                const bool is_related = block && outcome.reason.text != kOtherTables;
-                verdicts_->push(
-                    {view->oid, nullptr, is_related ? Progress::Compared : Progress::Unrelated, outcome.reason});
-            }
+    // Null if the block is best left as it is.
+    const Option* best_of(Vec<Option>& options, Query* block) {
+        for (Option& option : options) option.rank = rows_read(option.alternative.query);
+        std::ranges::sort(options, {}, [](const Option& option) {
+            return std::pair(option.rank, option.views.empty() ? InvalidOid : option.views[0]);
+        });
+        Vec<Option*> cheaper;
+        for (Option& option : options) {
+            if (try_planning(option, block) && (is_forced() || cost_of(option.plan) < cost_)) cheaper.push(&option);
         }
-        for (const Rule* rule : rules_on(tables_read(query))) {
-            // Each rule applies once, since two could undo each other.
-            if (std::ranges::any_of(rules_, [&](const char* name) { return strcmp(name, rule->name) == 0; })) continue;
-            const Outcome<Application> outcome = apply_rule(*rule, query, named_);
-            finding_.is_passing |= outcome || outcome.reason.text != kOtherQuery;
-            if (outcome) {
-                options.push({{outcome.value.query, format("rule {}", rule->name)}, outcome.value.views, rule->name});
-            } else if (verdicts_ != nullptr) {
-                verdicts_->push({InvalidOid, rule->name, Progress::Compared, outcome.reason});
-            }
-        }
-        return options;
+        if (options[0].plan != nullptr) return cheapest(cheaper);
+        return is_forced() || options[0].rank < rows_read(block) ? &options[0] : nullptr;
     }
 
-    // The guard merges pending changes into every scan of a view's storage, and into no view that is built on it.
-    Reason conflict_with(const catalog::View& view, const Query* query) const {
-        if (named_.contains(view.storage()) && !view.options.real_time) {
-            return {"the statement also reads the view by name, as of its last refresh"};
-        }
-        const auto reads_storage = [&](const RangeTblEntry* entry) {
-            return entry->rtekind == RTE_RELATION && entry->relid == view.storage();
-        };
-        const auto is_below = [&](Oid used) { return view.relations.contains(catalog::get_view(used).storage()); };
-        if (std::ranges::any_of(each<RangeTblEntry>(query->rtable), reads_storage) ||
-            std::ranges::any_of(views_, is_below)) {
-            return {kOtherTables};
-        }
-        return {};
+    bool try_planning(Option& option, Query* block) {
+        return allowance_ > 0 && in_place_of(block, option, [&] {
+                   allowance_ -= planning_effort(statement_);
+                   if (allowance_ >= 0) option.plan = planning_.plan(statement_);
+                   return allowance_ >= 0;
+               });
     }
 
-    Outcome<Alternative> match(const Query* query, const Outcome<Block>& block, const catalog::View& view,
-                               bool may_split) {
-        if (const Reason conflict = conflict_with(view, query)) return conflict;
-        const Outcome<const delta::Program*> program = usable_program(view);
-        if (!program) {
-            finding_.is_passing = true;
-            return program.reason;
+    // Pending changes only rank views. Whether they outweigh the saving is for the guard to say, at each execution.
+    const Option* cheapest(const Vec<Option*>& options) {
+        if (options.size() <= 1) return options.empty() ? nullptr : options[0];
+        for (Option* option : options) {
+            option->rank = cost_of(option->plan);
+            for (const Oid view : option->views) option->rank += cost_of_pending_changes(view);
         }
-        finding_.relations.push_unique(view.storage());
-        for (const Oid relation : view.relations) finding_.relations.push_unique(relation);
-
-        const bool has_shape = program.value->shape != nullptr;
-        const Outcome<Alternative> by_shape =
-            has_shape && block ? match_shape(block.value, view, *program.value, may_split) : block.reason;
-        if (has_shape && by_shape && !by_shape.value.reads_tables_too) return by_shape;
-        const Outcome<Query*> exact = match_exactly(query, view, *program.value);
-        if (exact) return Alternative{exact.value, "exact"};
-        return has_shape ? by_shape : exact.reason;
+        const Option* best = std::ranges::min(options, {}, &Option::rank);
+        history_.finding.is_contested = true;
+        history_.finding.is_passing |=
+            best != std::ranges::min(options, {}, [](const Option* option) { return cost_of(option->plan); });
+        return best;
     }
 
     template <typename Work>
-    auto in_place_of(Query* block, const Option& option, Work work) const {
+    std::invoke_result_t<Work> in_place_of(Query* block, const Option& option, Work work) const {
         const Query saved = *block;
         overwrite(block, option.alternative.query);
         auto result = work();
@@ -198,45 +191,43 @@ private:
         return result;
     }
 
-    // Pending changes only rank views. Whether they outweigh the saving is for the guard to say, at each execution.
-    void estimate(Option& option, Query* block, bool has_rivals) {
-        option.plan = in_place_of(block, option, [&] { return planning_.plan(statement_); });
-        option.rank = option.cost();
-        if (!has_rivals) return;
-        for (const Oid view : option.views) option.rank += std::min(cost_of_pending_changes(view), cost_);
-        if (!is_forced() && option.cost() >= cost_) option.rank += 2 * cost_;
-        finding_.is_contested = true;
-        finding_.is_passing |= option.cost() < cost_ && option.rank > option.cost();
-    }
-
     void record(const Option& option, Query* block, const Option* chosen) const {
         Verdict verdict{option.views.empty() ? InvalidOid : option.views[0],
                         option.rule,
                         Progress::Used,
                         {},
-                        option.alternative.strategy,
-                        in_place_of(block, option, [&] { return copy(statement_); }),
-                        option.cost()};
+                        option.alternative.strategy};
+        if (option.plan != nullptr) {
+            verdict.statement = in_place_of(block, option, [&] { return copy(statement_); });
+            verdict.cost = cost_of(option.plan);
+        }
         if (&option != chosen) {
             verdict.progress = Progress::Matched;
             verdict.reason = {chosen ? "another candidate is cheaper, pending changes included"
                                      : "reading the view is no cheaper"};
         }
-        verdicts_->push(verdict);
+        history_.verdicts->push(verdict);
+    }
+
+    void complete_verdicts() const {
+        for (Verdict& verdict : *history_.verdicts) {
+            if (verdict.progress != Progress::Used) continue;
+            verdict.statement = statement_;
+            verdict.cost = cost_;
+            if (history_.finding.rewrite) continue;
+            verdict.progress = Progress::Matched;
+            verdict.reason = {"the saving is less than helios.min_cost_savings_percent"};
+        }
     }
 
     Query* statement_;
-    Vec<Oid> named_;  // the tables of the statement as it was given
     const Planning& planning_;
-    Vec<Verdict>* verdicts_;
-
+    History history_;
     Cost cost_;
-    PlannedStmt* plan_ = nullptr;
+    PlannedStmt* plan_ = nullptr;  // of the statement as it now is, if that has been planned
     int replacements_ = 0;
-    Vec<Oid> views_;
-    Vec<const char*> rules_;
+    int64 allowance_ = kPlanningAllowance;
     Exprs preconditions_;
-    Finding finding_;
 };
 
 }  // namespace

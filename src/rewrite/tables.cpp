@@ -66,7 +66,7 @@ public:
         for (int i = 0; rel->op == ir::Op::Map && i < rel->columns.size(); i++) {
             Expr* value = resolve(rel->exprs[i]);
             // Below an outer join, an expression turns NULL with its row. Above, only a strict one would.
-            is_plain_ &= !nullable || (!tables_in(value).empty() && !contain_nonstrict_functions(as_node(value)));
+            is_plain_ &= !nullable || turns_null_with(value, all_tables(*join));
             columns_.push(rel->columns[i]);
             values_.push(value);
         }

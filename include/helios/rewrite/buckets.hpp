@@ -2,23 +2,14 @@
 #pragma once
 
 #include "helios/rewrite/match.hpp"
+#include "helios/rewrite/periods.hpp"
 
 namespace helios::rewrite {
 
-// Periods that divide the time line: a fixed length counted from an origin, or a number of calendar months.
-struct Period {
-    int64 length = 0;  // microseconds
-    int64 origin = 0;
-    int months = 0;
-    bool is_local = false;  // on the clock of the session's time zone
-
-    // Whether each of these periods lies within one of the others.
-    bool divides(const Period& other) const;
-};
-
 class Bucket {
 public:
-    static std::optional<Bucket> of(const Offer& offer);
+    // The ways to read a stored value as a rounded time.
+    static Vec<Bucket> of(const Offer& offer);
 
     // The exact time.
     Expr* source() const { return source_; }
@@ -31,18 +22,24 @@ public:
 
 private:
     struct Bound {
-        Expr* edge;  // the first time above the bound
+        Expr* edge;  // the first time above the bound, or if not exact, one that is safely within it
         bool is_lower;
+        bool is_exact;
     };
 
+    Bucket(const Offer& offer, const Rounding& rounding);
+
+    bool determines(Rounding wanted) const;
     std::optional<Bound> bound_in(const Expr* qual) const;
+    Bound bound_of(const Comparison& test) const;
     Expr* bucket_of(Expr* time) const;
     Expr* moved(Expr* time, int steps) const;
 
     Expr* expr_;
     Expr* column_;
+    Rounding rounding_;
     Expr* source_;
-    Period period_;
+    Expr* sample_;  // a time within the stored bucket, of the source's type
 };
 
 }  // namespace helios::rewrite

@@ -25,6 +25,12 @@ struct Planning {
     Fn<PlannedStmt*(const Query*)> plan;
 };
 
+// Whether the query finds one row by a unique key, which no view can do better.
+bool is_key_lookup(const Query* query);
+
+// The planner inlines SQL functions in FROM only after its hook, which must see what they read.
+void inline_functions(Query* query, PlannerGlobal* dependencies);
+
 // A quick test that changes nothing: whether choose() could find anything.
 bool is_worth_matching(Query* query);
 

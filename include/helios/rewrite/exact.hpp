@@ -1,4 +1,4 @@
-// Matching a query of any shape that is a view's definition in all but its names.
+// Matching a query of any shape that has the rows of a view's definition, under any names.
 #pragma once
 
 #include "helios/delta/program.hpp"
@@ -9,7 +9,19 @@ namespace helios::rewrite {
 // A copy without what cannot affect the rows: aliases, permissions and the traces of expanded views.
 Query* anonymous(const Query* query);
 
-// A query with the columns of `block` that reads the view's storage.
-Outcome<Query*> match_exactly(const Query* block, const catalog::View& view, const delta::Program& program);
+// The same for a view's definition and the queries that it answers.
+uint32 fingerprint(const Query* query);
+
+class ExactMatcher {
+public:
+    explicit ExactMatcher(const Query* block) : block_(block) {}
+
+    // A query with the columns of the block that reads the view's storage.
+    Outcome<Query*> match(const catalog::View& view, const delta::Program& program);
+
+private:
+    const Query* block_;
+    const Query* anonymous_ = nullptr;
+};
 
 }  // namespace helios::rewrite

@@ -12,6 +12,7 @@ Exprs columns_in(const void* expr);
 Vec<int> tables_in(const void* expr);
 bool uses_table(const void* expr, const Vec<int>& tables);
 bool uses_only_tables(const void* expr, const Vec<int>& tables);
+int64 size_of(const void* tree);
 bool has_equal(const Exprs& exprs, const Expr* expr);
 Expr* replace(const void* expr, const Expr* part, const Expr* value);
 
@@ -25,6 +26,9 @@ Exprs simple_conjuncts(const void* condition);
 
 // Whether the expression has one value for a whole execution, and can be computed before it.
 bool is_statement_constant(const void* expr);
+
+// Whether the expression is NULL wherever an outer join has set all of `tables` to NULL.
+bool turns_null_with(const Expr* expr, const Vec<int>& tables);
 
 // False only for conditions that can raise no error, whatever the row.
 bool may_fail(const void* condition);

@@ -37,6 +37,7 @@ private:
     Vec<Comparison> comparisons_;
     Vec<Class> classes_;
     List* clauses_ = NIL;
+    int64 size_ = 0;
 };
 
 }  // namespace helios::rewrite

@@ -25,6 +25,9 @@ struct FullJoin {
 // Joins two inputs, which are used up.
 Join* make_join(JoinType type, Join* left, Join* right, const Exprs& quals);
 
+// Turns the left join to `join.optional[position]` into an inner join.
+void make_inner(Join& join, int position);
+
 // Turns each outer join whose NULL rows some condition rejects into a stricter join.
 void reduce_outer_joins(Join& join);
 

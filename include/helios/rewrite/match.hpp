@@ -62,8 +62,14 @@ void narrow_outer_joins(const Facts& facts, Instance& view);
 // 3. extra_tables.cpp. Takes the tables that only the view has out of its description.
 Reason remove_extra_tables(Instance& view);
 
+// Makes inner one left join to any of `tables` that a foreign key always gives a partner. False if there is none.
+bool tighten_left_join(List* range_table, Join& join, const Vec<int>& tables);
+
 // 4. outer_joins.cpp. Returns the block's FROM clause without what the view covers.
 Outcome<Join*> align_joins(const Block& block, Instance& view);
+
+// The view as the rest of the block sees it, if it stands within `side`, the optional side of a left join.
+Instance as_optional(const Block& block, const Instance& view, const Join& side);
 
 // 5. subsumption.cpp. Sorts the view's conditions that the block does not imply.
 struct Subsumption {
@@ -90,6 +96,7 @@ struct Split {
     Exprs covered;     // selects the rows that the view answers for
     Exprs superseded;  // the block's conditions that `covered` implies
     Exprs remainder;   // one of these holds for each of the other rows
+    Exprs preconditions;
 };
 void split_by_conditions(const Facts& facts, const Exprs& conditions, Split& split);
 Outcome<Alternative> unite(const Block& block, const Split& split, Fn<Outcome<Alternative>(const Block&)> match_part);

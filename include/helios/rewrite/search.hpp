@@ -30,6 +30,9 @@ struct Finding {
 
     // Whether the choice was between views, which pending changes could overturn.
     bool is_contested = false;
+
+    // Whether the rewrite rests on what the current role may read.
+    bool depends_on_role = false;
 };
 
 // Changes `statement`. Adds to `verdicts`, if given.
