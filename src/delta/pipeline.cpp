@@ -1,4 +1,5 @@
 #include "helios/delta/pipeline.hpp"
+#include "helios/pg/blocks.hpp"
 
 #include "helios/aggregate/grouper.hpp"
 
@@ -12,7 +13,7 @@ bool is_safe_comparison(Oid comparison, Oid collation, const List* operands) {
     const char category = TypeCategory(type);
     const bool is_plain =
         comparison < FirstNormalObjectId && (category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME);
-    return get_func_leakproof(get_opcode(comparison)) || (is_plain && get_op_btree_interpretation(comparison) != NIL);
+    return get_func_leakproof(get_opcode(comparison)) || (is_plain && pg::is_btree_comparison(comparison));
 }
 
 bool may_fail(const Expr* condition) {
