@@ -74,12 +74,22 @@ Vec<Key> rekeyed(const Vec<Key>& keys, const Exprs& exprs) {
     return result;
 }
 
+// The planner's find_window_functions() wants subqueries planned already.
+static List* calls_over(const Query* query, const WindowClause* window) {
+    List* calls = NIL;
+    pg::any_node(query->targetList, [&](Node* node, int depth) {
+        const WindowFunc* call = depth == 0 ? AS(WindowFunc, node) : nullptr;
+        if (call != nullptr && call->winref == window->winref) calls = list_append_unique(calls, node);
+        return false;
+    });
+    return calls;
+}
+
 void Level::add_windows(Rel*& input) {
     if (!query_->hasWindowFuncs) return;
-    const WindowFuncLists* lists =
-        find_window_functions(as_node(query_->targetList), list_length(query_->windowClause));
     for (auto* clause : each<WindowClause>(query_->windowClause)) {
-        if (lists->windowFuncs[clause->winref] == NIL) continue;
+        const List* calls = calls_over(query_, clause);
+        if (calls == NIL) continue;
         Exprs targets;
         for (const auto* target : each<TargetEntry>(query_->targetList)) {
             const Index reference = target->ressortgroupref;
@@ -97,7 +107,7 @@ void Level::add_windows(Rel*& input) {
                 give_up("a window frame's size is not a constant");
             }
         }
-        for (auto* call : each<WindowFunc>(lists->windowFuncs[clause->winref])) {
+        for (auto* call : each<WindowFunc>(calls)) {
             Expr* column = column_for(window, translate_expr(call, input));
             window_calls_.push(as_expr(call));
             window_columns_.push(column);

@@ -27,6 +27,11 @@ bool uses_side(Node* condition, Node* side) {
     });
 }
 
+bool subquery_uses(const Expr* condition, Node* side) {
+    return pg::any_node(
+        condition, [&](Node* node, int depth) { return depth == 0 && IsA(node, SubLink) && uses_side(node, side); });
+}
+
 }  // namespace
 
 Rel* Level::translate_from(Node* tree) {
@@ -65,21 +70,36 @@ Rel* Level::translate_join(JoinExpr* join) {
 Rel* Level::translate_outer_join(Op op, Node* preserved, Node* nullable, Node* condition) {
     Rel* left = translate_from(preserved);
     Rel* right = translate_from(nullable);
-    Exprs quals;
-    for (Expr* part : pg::conjuncts(as_expr(condition))) {
-        const auto subquery_uses = [&](Node* side) {
-            return pg::any_node(
-                part, [&](Node* node, int depth) { return depth == 0 && IsA(node, SubLink) && uses_side(node, side); });
-        };
-        const bool on_right = subquery_uses(nullable);
-        if (on_right && op == Op::FullJoin && subquery_uses(preserved)) {
-            give_up("a subquery in the condition of a FULL JOIN reads both sides");
-        }
-        quals.append(pg::conjuncts(translate_expr(part, on_right ? right : left, true)));
+    const Exprs parts = pg::conjuncts(as_expr(condition));
+    const auto reads_both = [&](const Expr* part) {
+        return subquery_uses(part, preserved) && subquery_uses(part, nullable);
+    };
+    if (op == Op::FullJoin && std::ranges::any_of(parts, reads_both)) {
+        left = shield(left, preserved);
+        return full_join_by_halves(left, shield(right, nullable), as_expr(condition));
     }
+    Exprs quals;
+    for (Expr* part : parts)
+        quals.append(pg::conjuncts(translate_expr(part, subquery_uses(part, nullable) ? right : left, true)));
     right = shield(right, nullable);
     if (op == Op::FullJoin) return make_join(op, shield(left, preserved), right, quals);
     return join_correlated(op, left, right, quals);
+}
+
+// The left join, and the right rows that match nothing. Each half can correlate its own inner side.
+Rel* Level::full_join_by_halves(Rel* left, Rel* right, Expr* condition) {
+    const auto join = [&](Op op, Rel* outer, Rel* inner) {
+        const Exprs quals = pg::conjuncts(translate_expr(condition, inner, true));
+        return join_correlated(op, outer, inner, quals);
+    };
+    Exprs columns = visible_columns(left);
+    Exprs unmatched;
+    for (const pg::Type& type : pg::types_of(columns)) unmatched.push(pg::null_const(type));
+    columns.append(visible_columns(right));
+    unmatched.append(visible_columns(right));
+    Rel* marked = join(Op::Exists, right, left);
+    return make_union(columns, {{join(Op::LeftJoin, left, right), columns},
+                                {make_select({marked}, {pg::negation(marked->columns[0])}), unmatched}});
 }
 
 // Computes a nullable side's expressions below the join, where they turn NULL with the rest of the row.

@@ -11,7 +11,7 @@ from schema import Table, tables_in
 from scope import Scope
 from steps import FORCE_REWRITE, AwaitWorker, Compare, CreateView, Refresh, Run, Step, Verify, Write
 
-BATCH_SIZES = (1, 1, 2, 3, 6, 1, 12)
+BATCH_SIZES = (1, 2, 12, 1, 3, 6, 1)
 FUEL = (0, 1, 1, 2, 2, 3, 3, 4, 5, 6)
 
 
@@ -31,16 +31,17 @@ class Workload:
     transactions: list[Transaction]
 
 
-def transaction(rng: Random, tables: list[Table], size: int, last: bool) -> Transaction:
+def transaction(rng: Random, tables: list[Table], size: int, refreshed: bool) -> Transaction:
     batch = writes.batch(rng, tables, size)
     read_at = rng.choice([None, len(batch), rng.randint(1, len(batch))])
-    return Transaction(batch, "ROLLBACK" if rng.random() < 0.07 else "COMMIT", read_at, last or rng.random() < 0.75)
+    return Transaction(batch, "ROLLBACK" if rng.random() < 0.07 else "COMMIT", read_at, refreshed)
 
 
 def workload(rng: Random) -> Workload:
     generator = Queries(rng, rng.choice(FUEL))
     query = generator.query(Scope()).sql
-    transactions = [transaction(rng, tables_in(query), size, i == len(BATCH_SIZES))
+    refreshed_share = rng.choice([0.75, 0.75, 0.1])
+    transactions = [transaction(rng, tables_in(query), size, i == len(BATCH_SIZES) or rng.random() < refreshed_share)
                     for i, size in enumerate(BATCH_SIZES, 1)]
     return Workload(writes.populated_schema(rng), query, sorted(generator.parts[:-1], key=len), transactions)
 

@@ -42,6 +42,7 @@ private:
     Result translate_opaque(RangeTblEntry* entry);
     Result translate_cte(const RangeTblEntry* entry);
     Result translate_recursive(Cte& cte);
+    Rel* full_join_by_halves(Rel* left, Rel* right, Expr* condition);
     Rel* shield(Rel* rel, Node* tree);
     Expr* whole_row(int index);
 
