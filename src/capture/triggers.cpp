@@ -10,33 +10,29 @@ namespace {
 
 struct InstalledTrigger {
     Oid oid;
-    Oid table;
     catalog::SourceId source;
     const char* name;
     bool enabled;
 };
 
-// The triggers of one table, or of all.
-Vec<InstalledTrigger> installed_triggers(Oid table) {
-    std::array keys{
-        OidIsValid(table)
-            ? pg::scan_key(Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table))
-            : pg::scan_key(Anum_pg_trigger_tgisinternal, BTEqualStrategyNumber, F_BOOLEQ, BoolGetDatum(true))};
-    const Oid function = pg::support_function("capture");
+bool is_ours(Oid function, bool is_internal) {
+    return is_internal && function >= FirstNormalObjectId && strcmp(get_func_name(function), "capture") == 0 &&
+           get_func_namespace(function) == get_namespace_oid(pg::kStoreSchema, true);
+}
+
+catalog::SourceId source_of(const Trigger& trigger) {
+    return catalog::SourceId::decode(pg_strtoint64(trigger.tgargs[0]));
+}
+
+Vec<InstalledTrigger> installed_triggers(Oid relid) {
     Vec<InstalledTrigger> found;
-    Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-    SysScanDesc scan =
-        systable_beginscan(triggers, TriggerRelidNameIndexId, OidIsValid(table), nullptr, 1, keys.data());
-    while (HeapTuple tuple = systable_getnext(scan)) {
-        const auto* form = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple));
-        if (form->tgfoid != function || !form->tgisinternal) continue;
-        bool is_null = false;
-        const Datum argument = heap_getattr(tuple, Anum_pg_trigger_tgargs, RelationGetDescr(triggers), &is_null);
-        found.push({form->oid, form->tgrelid, catalog::SourceId::decode(pg_strtoint64(TextDatumGetCString(argument))),
-                    pstrdup(NameStr(form->tgname)), form->tgenabled == TRIGGER_FIRES_ALWAYS});
+    Relation table = table_open(relid, AccessShareLock);
+    const TriggerDesc* all = CopyTriggerDesc(table->trigdesc);
+    table_close(table, NoLock);
+    for (const Trigger& trigger : all ? std::span(all->triggers, all->numtriggers) : std::span<Trigger>()) {
+        if (!is_ours(trigger.tgfoid, trigger.tgisinternal)) continue;
+        found.push({trigger.tgoid, source_of(trigger), trigger.tgname, trigger.tgenabled == TRIGGER_FIRES_ALWAYS});
     }
-    systable_endscan(scan);
-    table_close(triggers, AccessShareLock);
     return found;
 }
 
@@ -55,11 +51,46 @@ void create_triggers(Oid table, catalog::SourceId source) {
     }
 }
 
-void drop_trigger(const InstalledTrigger& trigger) {
-    LockRelationOid(trigger.table, AccessExclusiveLock);
-    if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(trigger.table))) return;
+void drop_trigger(Oid table, const InstalledTrigger& trigger) {
+    LockRelationOid(table, AccessExclusiveLock);
     const ObjectAddress address{TriggerRelationId, trigger.oid, 0};
     performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+}
+
+void reconcile_table(Oid table) {
+    Vec<catalog::SourceId> wanted{{table, false}};
+    for (const Oid ancestor : with_ancestors(table)) wanted.push({ancestor, true});
+    wanted.erase_if([](catalog::SourceId source) { return catalog::find_source(source) == nullptr; });
+
+    Vec<catalog::SourceId> served;
+    for (const InstalledTrigger& trigger : installed_triggers(table)) {
+        served.push(trigger.source);
+        if (!wanted.contains(trigger.source)) {
+            drop_trigger(table, trigger);
+        } else if (!trigger.enabled) {
+            pg::as_role(BOOTSTRAP_SUPERUSERID, 0, [&] { pg::enable_trigger_always(table, trigger.name); });
+        }
+    }
+    for (const catalog::SourceId source : wanted) {
+        if (!served.contains(source)) create_triggers(table, source);
+    }
+    CommandCounterIncrement();
+}
+
+// Returns the source whose writers took too long, with none of the locks kept.
+const catalog::SourceUse* try_locking(const catalog::SourceUse& first, const Vec<catalog::SourceUse>& sources) {
+    const catalog::SourceUse* awaited = &first;
+    ErrorData* error = pg::attempt([&] {
+        tables_of(first.id, ShareRowExclusiveLock);
+        const int level = NewGUCNestLevel();
+        set_config_option("lock_timeout", format("{}", std::max(DeadlockTimeout / 4 / sources.size(), 1)), PGC_USERSET,
+                          PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+        for (const catalog::SourceUse& source : sources) tables_of((awaited = &source)->id, ShareRowExclusiveLock);
+        AtEOXact_GUC(true, level);
+    });
+    if (error == nullptr) return nullptr;
+    if (awaited == &first || error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) ReThrowError(error);
+    return awaited;
 }
 
 const char* obstacle_in(Oid table) {
@@ -90,8 +121,7 @@ Row row_in(TupleTableSlot* slot, const Recorder& recorder) {
 // A statement's call has its own FmgrInfo for each table and trigger.
 const Recorder* recorder_for(FmgrInfo* call, const TriggerData* event) {
     if (call->fn_extra == nullptr) {
-        const catalog::Source* source =
-            catalog::find_source(catalog::SourceId::decode(pg_strtoint64(event->tg_trigger->tgargs[0])));
+        const catalog::Source* source = catalog::find_source(source_of(*event->tg_trigger));
         if (source != nullptr)
             call->fn_extra = in_context(call->fn_mcxt, [&] { return make<Recorder>(*source, event->tg_relation); });
     }
@@ -121,41 +151,56 @@ Vec<Oid> tables_of(catalog::SourceId source, LOCKMODE lock) {
     return tables;
 }
 
+Vec<Oid> with_ancestors(Oid table) {
+    Vec<Oid> line{table};
+    Relation inherits = table_open(InheritsRelationId, AccessShareLock);
+    for (int i = 0; i < line.size(); i++) {
+        ScanKeyData key =
+            pg::scan_key(Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(line[i]));
+        SysScanDesc scan = systable_beginscan(inherits, InheritsRelidSeqnoIndexId, true, nullptr, 1, &key);
+        while (HeapTuple tuple = systable_getnext(scan))
+            line.push_unique(reinterpret_cast<Form_pg_inherits>(GETSTRUCT(tuple))->inhparent);
+        systable_endscan(scan);
+    }
+    table_close(inherits, AccessShareLock);
+    return line;
+}
+
 const char* obstacle_to_capture(catalog::SourceId source) {
     for (const Oid table : tables_of(source, AccessShareLock)) {
         if (const char* obstacle = obstacle_in(table)) return obstacle;
-        if (table != source.relid && get_rel_relispartition(table) && PartitionHasPendingDetach(table)) {
-            return format("partition {} is being detached", pg::relation_name(table));
-        }
     }
     return nullptr;
 }
 
-void reconcile_triggers(catalog::SourceId source) {
-    Vec<Oid> wanted = catalog::find_source(source) ? tables_of(source, NoLock) : Vec<Oid>{};
-    wanted.erase_if(
-        [](Oid table) { return get_rel_relkind(table) != RELKIND_RELATION || obstacle_in(table) != nullptr; });
-    Vec<Oid> served;
-    for (const InstalledTrigger& trigger : installed_triggers(InvalidOid)) {
-        if (trigger.source != source) continue;
-        if (!wanted.contains(trigger.table)) {
-            drop_trigger(trigger);
-            continue;
-        }
-        served.push(trigger.table);
-        if (!trigger.enabled)
-            pg::as_role(BOOTSTRAP_SUPERUSERID, 0, [&] { pg::enable_trigger_always(trigger.table, trigger.name); });
+bool is_detaching(const Vec<Oid>& tables) {
+    bool found = false;
+    for (const Oid table : tables) {
+        if (get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE)
+            find_inheritance_children_extended(table, false, NoLock, &found, nullptr);
     }
-    for (const Oid table : wanted) {
-        if (!served.contains(table)) create_triggers(table, source);
-    }
-    CommandCounterIncrement();
+    return found;
 }
 
-Vec<catalog::SourceId> sources_fed_by(Oid table) {
-    Vec<catalog::SourceId> sources;
-    for (const InstalledTrigger& trigger : installed_triggers(table)) sources.push_unique(trigger.source);
-    return sources;
+// Holding one table while waiting long for another could deadlock with a writer, who might be the one to fail.
+void lock_out_writers(const Vec<catalog::SourceUse>& sources) {
+    const catalog::SourceUse* first = sources.empty() ? nullptr : sources.begin();
+    while (first != nullptr) first = try_locking(*first, sources);
+}
+
+void reconcile_triggers(const Vec<Oid>& tables) {
+    for (const Oid table : tables) {
+        if (get_rel_relkind(table) == RELKIND_RELATION) reconcile_table(table);
+    }
+}
+
+Oid table_captured_by(Oid trigger) {
+    Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+    HeapTuple tuple = get_catalog_object_by_oid(triggers, Anum_pg_trigger_oid, trigger);
+    table_close(triggers, AccessShareLock);
+    if (!HeapTupleIsValid(tuple)) return InvalidOid;
+    const auto* form = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple));
+    return is_ours(form->tgfoid, form->tgisinternal) ? form->tgrelid : InvalidOid;
 }
 
 }  // namespace helios::capture
@@ -168,8 +213,7 @@ HELIOS_FUNCTION(helios_capture) {
                  "Create a view with helios.create_view().");
     }
     if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event)) {
-        capture::on_truncate(catalog::SourceId::decode(pg_strtoint64(event->tg_trigger->tgargs[0])),
-                             event->tg_relation);
+        capture::on_truncate(capture::source_of(*event->tg_trigger), event->tg_relation);
     } else if (const capture::Recorder* recorder = capture::recorder_for(fcinfo->flinfo, event)) {
         capture::on_row(*recorder, event);
     }

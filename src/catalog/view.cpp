@@ -1,4 +1,5 @@
-// The whole list of views is loaded at once, and reloaded after any change to it.
+// The whole list of views is loaded at once, and again after any change to it. A view that is the same as before
+// is kept, with its program.
 #include "helios/catalog/view.hpp"
 
 namespace helios::catalog {
@@ -11,37 +12,51 @@ enum ViewColumn : uint8_t { kView, kDefinition, kStores, kCaptured, kRelations, 
 
 struct RelationEntry {
     int64 key;
-    View* as_view;
+    const View* as_view;
+    uint64 fingerprint;  // of the view's row and invalidations
+    Vec<Invalidation> invalidations;
     const View* as_internal;
     Vec<const View*> readers;
     std::array<Source*, 2> sources;
 };
 
-struct Cache {
+// All invalid where the extension is not installed.
+using OwnTables = std::array<Oid, kOwnTables.size()>;
+
+struct Listing {
     MemoryContext memory = nullptr;
-    bool valid = false;
-    bool installed = false;
-    uint64 generation = 0;
-    std::array<Oid, kOwnTables.size()> tables{};
     Vec<const View*> views;
     HTAB* relations = nullptr;
 };
 
-Cache cache;
+OwnTables tables{};
+bool tables_are_known = false;
+Listing cache;
+bool cache_is_valid = false;
+uint64 changes = 0;
 void (*invalidation_listener)(const View&) = nullptr;
 
+// A change to the list is announced as one to its table, and so is the extension's end.
 void on_relation_change(Datum /*unused*/, Oid relid) {
-    if (cache.installed && OidIsValid(relid) && relid != cache.tables[0]) return;
-    cache.valid = false;
-    cache.generation++;
+    if (OidIsValid(tables[0]) && OidIsValid(relid) && relid != tables[0]) return;
+    tables_are_known = cache_is_valid = false;
+    changes++;
 }
 
-RelationEntry* entry_for(Oid relid, HASHACTION action) {
-    if (cache.relations == nullptr) return nullptr;
+OwnTables find_own_tables() {
+    OwnTables found{};
+    const Oid schema = get_namespace_oid(pg::kStoreSchema, true);
+    if (!OidIsValid(schema) || !OidIsValid(get_extension_oid("helios_mv", true))) return found;
+    for (size_t i = 0; i < kOwnTables.size(); i++) found[i] = get_relname_relid(kOwnTables[i], schema);
+    return std::ranges::find(found, InvalidOid) == found.end() ? found : OwnTables{};
+}
+
+RelationEntry* entry_in(const Listing& listing, Oid relid, HASHACTION action) {
+    if (listing.relations == nullptr) return nullptr;
     const int64 key = relid;
     bool found = false;
-    auto* entry = static_cast<RelationEntry*>(hash_search(cache.relations, &key, action, &found));
-    if (entry != nullptr && !found) new (entry) RelationEntry{key, nullptr, nullptr, {}, {}};
+    auto* entry = static_cast<RelationEntry*>(hash_search(listing.relations, &key, action, &found));
+    if (entry != nullptr && !found) new (entry) RelationEntry{key, nullptr, 0, {}, nullptr, {}, {}};
     return entry;
 }
 
@@ -65,14 +80,14 @@ Vec<SourceUse> decode_sources(const Vec<int64>& codes) {
     return sources;
 }
 
-void index_view(View* view) {
-    cache.views.push(view);
-    entry_for(view->oid, HASH_ENTER)->as_view = view;
-    entry_for(view->definition, HASH_ENTER)->as_internal = view;
-    for (const Oid store : view->stores) entry_for(store, HASH_ENTER)->as_internal = view;
-    for (const Oid relation : view->relations) entry_for(relation, HASH_ENTER)->readers.push(view);
+void index_view(Listing& listing, const View* view) {
+    const auto entry_for = [&](Oid relid) { return entry_in(listing, relid, HASH_ENTER); };
+    listing.views.push(view);
+    entry_for(view->oid)->as_view = view;
+    for (const Oid part : view->parts()) entry_for(part)->as_internal = view;
+    for (const Oid relation : view->relations) entry_for(relation)->readers.push(view);
     for (const SourceUse& use : view->sources) {
-        Source*& source = entry_for(use.id.relid, HASH_ENTER)->sources[use.id.inherit ? 1 : 0];
+        Source*& source = entry_for(use.id.relid)->sources[use.id.inherit ? 1 : 0];
         if (source == nullptr) source = make<Source>(Source{use.id, {}, {}, false});
         for (const AttrNumber column : use.columns) source->columns.push_unique(column);
         std::ranges::sort(source->columns);
@@ -81,10 +96,30 @@ void index_view(View* view) {
     }
 }
 
-void scan_all(OwnTable which, pg::Table::Visitor visit) {
-    Relation table = table_open(cache.tables[static_cast<int>(which)], AccessShareLock);
+uint64 fingerprint_of(Row row, TupleDesc description) {
+    uint64 hash = 0;
+    for (int i = 0; i < description->natts; i++) {
+        const auto* value = reinterpret_cast<const unsigned char*>(&row.values[i]);
+        int size = sizeof(Datum);
+        if (!TupleDescAttr(description, i)->attbyval) {
+            const bytea* bytes = DatumGetByteaPP(row.values[i]);
+            value = reinterpret_cast<const unsigned char*>(VARDATA_ANY(bytes));
+            size = static_cast<int>(VARSIZE_ANY_EXHDR(bytes));
+        }
+        hash = hash_bytes_extended(value, size, hash);
+    }
+    return hash;
+}
+
+// The first column of each row is a view, whose entry takes in the row's fingerprint.
+void scan_all(Listing& listing, OwnTable which, Fn<void(RelationEntry&, Row)> visit) {
+    Relation table = table_open(oid_of(which), AccessShareLock);
     const pg::Table rows(RelationGetRelid(table), NoLock);
-    rows.scan(nullptr, std::span<ScanKeyData>(), visit);
+    rows.scan(nullptr, std::span<ScanKeyData>(), [&](Row row, ItemPointer) {
+        RelationEntry* entry = entry_in(listing, DatumGetObjectId(row.values[0]), HASH_ENTER);
+        entry->fingerprint += fingerprint_of(row, RelationGetDescr(table));
+        visit(*entry, row);
+    });
     rows.close();
     table_close(table, AccessShareLock);
 }
@@ -93,67 +128,74 @@ Invalidation invalidation_from(Row row) {
     return {{DatumGetUInt64(row.values[1]), DatumGetCommandId(row.values[2])}, TextDatumGetCString(row.values[3])};
 }
 
-void load_views() {
+const View* view_from(const Datum* values, const Vec<Invalidation>& invalidations) {
+    MemoryContext memory = AllocSetContextCreateInternal(CurrentMemoryContext, "helios view", ALLOCSET_SMALL_SIZES);
+    return in_context(memory, [&] {
+        auto* view = make<View>(View{DatumGetObjectId(values[kView]),
+                                     DatumGetObjectId(values[kDefinition]),
+                                     pg::from_array<Oid>(values[kStores]),
+                                     decode_sources(pg::from_array<int64>(values[kCaptured])),
+                                     pg::from_array<Oid>(values[kRelations]),
+                                     DatumGetUInt64(values[kSignature]),
+                                     parse_options(TextDatumGetCString(values[kOptions])),
+                                     {},
+                                     memory});
+        for (const Invalidation& event : invalidations) view->invalidations.push({event.moment, pstrdup(event.reason)});
+        return view;
+    });
+}
+
+Listing load_views() {
+    Listing listing{CurrentMemoryContext, {}, nullptr};
     HASHCTL control{};
     control.keysize = sizeof(int64);
     control.entrysize = sizeof(RelationEntry);
-    control.hcxt = cache.memory;
-    cache.relations = hash_create("helios relations", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+    control.hcxt = listing.memory;
+    listing.relations = hash_create("helios relations", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 
-    scan_all(OwnTable::Views, [](Row row, ItemPointer) {
-        const Datum* values = row.values;
-        index_view(make<View>(View{DatumGetObjectId(values[kView]),
-                                   DatumGetObjectId(values[kDefinition]),
-                                   pg::from_array<Oid>(values[kStores]),
-                                   decode_sources(pg::from_array<int64>(values[kCaptured])),
-                                   pg::from_array<Oid>(values[kRelations]),
-                                   DatumGetUInt64(values[kSignature]),
-                                   parse_options(TextDatumGetCString(values[kOptions])),
-                                   {},
-                                   cache.memory}));
+    scan_all(listing, OwnTable::Invalidations,
+             [](RelationEntry& entry, Row row) { entry.invalidations.push(invalidation_from(row)); });
+    scan_all(listing, OwnTable::Views, [&](RelationEntry& entry, Row row) {
+        const RelationEntry* before = entry_in(cache, static_cast<Oid>(entry.key), HASH_FIND);
+        const bool is_same =
+            before != nullptr && before->as_view != nullptr && before->fingerprint == entry.fingerprint;
+        index_view(listing, is_same ? before->as_view : view_from(row.values, entry.invalidations));
     });
-    scan_all(OwnTable::Invalidations, [](Row row, ItemPointer) {
-        const RelationEntry* entry = entry_for(DatumGetObjectId(row.values[0]), HASH_FIND);
-        if (entry == nullptr || entry->as_view == nullptr) return;
-        entry->as_view->invalidations.push(invalidation_from(row));
-    });
+    return listing;
 }
 
-bool find_own_tables() {
-    const Oid schema = get_namespace_oid(pg::kStoreSchema, true);
-    if (!OidIsValid(schema) || !OidIsValid(get_extension_oid("helios_mv", true))) return false;
-    for (size_t i = 0; i < kOwnTables.size(); i++) cache.tables[i] = get_relname_relid(kOwnTables[i], schema);
-    return std::ranges::find(cache.tables, InvalidOid) == cache.tables.end();
-}
-
+// What callers may still point to lasts until the transaction ends.
 void reload() {
-    static bool watching = false;
-    if (!std::exchange(watching, true)) CacheRegisterRelcacheCallback(on_relation_change, 0);
+    const uint64 seen = ++changes;
+    Listing loaded =
+        is_installed() ? in_context(new_context("helios views", TopTransactionContext), load_views) : Listing{};
+    for (const View* view : loaded.views) MemoryContextSetParent(view->memory, loaded.memory);
+    if (loaded.memory != nullptr) MemoryContextSetParent(loaded.memory, CacheMemoryContext);
     if (cache.memory != nullptr) MemoryContextSetParent(cache.memory, TopTransactionContext);
-    const uint64 generation = cache.generation + 1;
-    cache = {};
-    cache.generation = generation;
-    if (find_own_tables()) {
-        cache.memory = new_context("helios views", CacheMemoryContext);
-        cache.installed = true;
-        in_context(cache.memory, load_views);
-    }
-    cache.valid = cache.generation == generation;
+    cache = std::move(loaded);
+    cache_is_valid = changes == seen;
 }
 
-const Cache& current() {
-    while (!cache.valid) reload();
+const Listing& current() {
+    while (!cache_is_valid) reload();
     return cache;
 }
 
-const RelationEntry* look_up(Oid relid) {
-    current();
-    return entry_for(relid, HASH_FIND);
-}
+const RelationEntry* look_up(Oid relid) { return entry_in(current(), relid, HASH_FIND); }
 
 void announce_change() {
     CacheInvalidateRelcacheByRelid(oid_of(OwnTable::Views));
     CommandCounterIncrement();
+}
+
+// pg_dump then restores every store before the view, and drops them after it.
+void depend_on_stores(const View& view) {
+    const ObjectAddress self{RelationRelationId, view.oid, 0};
+    deleteDependencyRecordsForClass(RelationRelationId, view.oid, RelationRelationId, DEPENDENCY_NORMAL);
+    for (const Oid store : view.stores) {
+        const ObjectAddress address{RelationRelationId, store, 0};
+        recordDependencyOn(&self, &address, DEPENDENCY_NORMAL);
+    }
 }
 
 void remove_rows(OwnTable which, Oid view) {
@@ -164,14 +206,25 @@ void remove_rows(OwnTable which, Oid view) {
 
 }  // namespace
 
-bool is_installed() { return current().installed; }
+bool is_installed() {
+    static bool watching = false;
+    if (!std::exchange(watching, true)) CacheRegisterRelcacheCallback(on_relation_change, 0);
+    while (!tables_are_known) {
+        const uint64 seen = changes;
+        tables = find_own_tables();
+        tables_are_known = changes == seen;
+    }
+    return OidIsValid(tables[0]);
+}
+
+bool is_own_table(Oid relid) { return is_installed() && std::ranges::find(tables, relid) != tables.end(); }
 
 Oid oid_of(OwnTable table) {
     if (!is_installed()) {
         pg::fail(ERRCODE_UNDEFINED_OBJECT, "extension \"helios_mv\" is not installed in this database",
                  "Run CREATE EXTENSION helios_mv.");
     }
-    return cache.tables[static_cast<int>(table)];
+    return tables[static_cast<int>(table)];
 }
 
 pg::Table open(OwnTable table, LOCKMODE mode) { return {oid_of(table), mode}; }
@@ -208,7 +261,10 @@ const Source* find_source(SourceId id) {
     return entry ? entry->sources[id.inherit ? 1 : 0] : nullptr;
 }
 
-uint64 generation() { return current().generation; }
+uint64 generation() {
+    current();
+    return changes;
+}
 
 // Cached plans that read the view or its tables may be worth rewriting now, or no longer right.
 void save_view(const View& view) {
@@ -218,6 +274,7 @@ void save_view(const View& view) {
                   pg::to_array(encode_sources(view.sources)), pg::to_array(view.relations),
                   UInt64GetDatum(view.signature), CStringGetTextDatum(print(view.options))});
     views.close();
+    depend_on_stores(view);
     CacheInvalidateRelcacheByRelid(view.oid);
     for (const Oid relation : view.relations) {
         if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relation))) CacheInvalidateRelcacheByRelid(relation);

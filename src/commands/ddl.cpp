@@ -1,152 +1,208 @@
 // Noticing changes to the catalogs that capture cannot see as rows, and acting on them when the statement ends.
+#include "helios/commands/ddl.hpp"
+
 #include "helios/capture/triggers.hpp"
 #include "helios/commands/views.hpp"
+#include "helios/pg/views.hpp"
 #include "helios/schedule/schedule.hpp"
+
+extern "C" {
+#include "catalog/pg_ts_config.h"
+#include "catalog/pg_ts_dict.h"
+}
 
 namespace helios::commands {
 namespace {
 
 using catalog::View;
 
+// In the order in which they are acted on. Dropped views go first, so that nothing else looks at them.
 enum class Event : uint8_t {
     ViewDropped,
-    RelationAltered,
-    ValuesRewritten,
-    FamilyChanged,
-    RuleCreated,
+    ObjectCreated,   // detail: its catalog
+    TriggerDropped,  // object: its table
     TriggerAltered,
+    FamilyChanged,  // object: the parent; detail: the child, unless it was dropped
+    RelationAltered,
+    DefaultSet,  // detail: the column
+    ColumnsChanged,
+    TypeAltered,
+    RuleCreated,
     FunctionChanged,
-    NamesChanged
+    SchemaAltered,
 };
 
 struct Note {
     Event event;
     Oid object;
-    Oid child;  // of a FamilyChanged; InvalidOid if it was dropped
-    bool operator==(const Note&) const = default;
+    Oid detail;
+    auto operator<=>(const Note&) const = default;
 };
 
-Vec<Note> notes;
+struct PendingNote {
+    Note note;
+    SubTransactionId subtransaction;
+};
+
+Vec<PendingNote> pending;
 object_access_hook_type next_object_access = nullptr;
 
-void note(Event event, Oid object, Oid child = InvalidOid) {
-    in_context(TopTransactionContext, [&] { notes.push({event, object, child}); });
+void note(Event event, Oid object, Oid detail = InvalidOid) {
+    in_context(TopTransactionContext, [&] { pending.push({{event, object, detail}, GetCurrentSubTransactionId()}); });
 }
 
-Vec<Oid> parents_of(Oid table) {
-    Vec<Oid> parents;
-    std::array key{pg::scan_key(Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table))};
-    Relation inherits = table_open(InheritsRelationId, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(inherits, InheritsRelidSeqnoIndexId, true, nullptr, 1, key.data());
-    while (HeapTuple tuple = systable_getnext(scan))
-        parents.push(reinterpret_cast<Form_pg_inherits>(GETSTRUCT(tuple))->inhparent);
-    systable_endscan(scan);
-    table_close(inherits, AccessShareLock);
-    return parents;
-}
-
-Vec<Oid> with_ancestors(Oid table) {
-    Vec<Oid> line{table};
-    for (int i = 0; i < line.size(); i++) {
-        for (const Oid parent : parents_of(line[i])) line.push_unique(parent);
+void note_drop(Oid catalog_oid, Oid object, int column, int flags) {
+    if (catalog_oid == TriggerRelationId && (flags & PERFORM_DELETION_INTERNAL) == 0)
+        note(Event::TriggerDropped, capture::table_captured_by(object));
+    if (catalog_oid != RelationRelationId || catalog::all_views().empty()) return;
+    if (column != 0) return note(Event::ColumnsChanged, object);
+    if (catalog::find_view(object) != nullptr) note(Event::ViewDropped, object);
+    for (const Oid ancestor : capture::with_ancestors(object)) {
+        if (ancestor != object) note(Event::FamilyChanged, ancestor);
     }
-    return line;
 }
 
-void note_drop(Oid relid) {
-    if (catalog::find_view(relid) != nullptr) note(Event::ViewDropped, relid);
-    for (const Oid ancestor : with_ancestors(relid)) {
-        if (ancestor != relid) note(Event::FamilyChanged, ancestor);
-    }
+void note_creation(Oid catalog_oid, Oid object, int column) {
+    if ((catalog_oid == RelationRelationId && column == 0) || catalog_oid == ProcedureRelationId)
+        note(Event::ObjectCreated, object, catalog_oid);
+    if (catalog_oid == AttrDefaultRelationId) note(Event::DefaultSet, object, column);
+    if (catalog_oid == RewriteRelationId) note(Event::RuleCreated, object);
+}
+
+void note_alteration(Oid catalog_oid, Oid object, Oid auxiliary) {
+    if (catalog_oid == RelationRelationId) note(Event::RelationAltered, object);
+    if (catalog_oid == InheritsRelationId) note(Event::FamilyChanged, auxiliary, object);
+    if (catalog_oid == TriggerRelationId) note(Event::TriggerAltered, object);
+    if (catalog_oid == TypeRelationId) note(Event::TypeAltered, object);
+    if (catalog_oid == TSConfigRelationId || catalog_oid == TSDictionaryRelationId)
+        note(Event::TypeAltered, REGCONFIGOID);
+    if (catalog_oid == NamespaceRelationId) note(Event::SchemaAltered, object);
 }
 
 void on_object_access(ObjectAccessType access, Oid catalog_oid, Oid object, int column, void* argument) {
     if (next_object_access != nullptr) next_object_access(access, catalog_oid, object, column, argument);
-    const bool created = access == OAT_POST_CREATE;
-    const bool altered = access == OAT_POST_ALTER;
-    if (access == OAT_DROP && catalog_oid == RelationRelationId && column == 0 && !catalog::all_views().empty())
-        note_drop(object);
-    if (!created && !altered) return;
-    if (catalog_oid == RelationRelationId && (altered || column != 0)) note(Event::RelationAltered, object);
-    if (catalog_oid == AttrDefaultRelationId && created) note(Event::ValuesRewritten, object, column);
-    if (catalog_oid == InheritsRelationId)
-        note(Event::FamilyChanged, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id, object);
-    if (catalog_oid == RewriteRelationId && created) note(Event::RuleCreated, object);
-    if (catalog_oid == TriggerRelationId && altered) note(Event::TriggerAltered, InvalidOid);
+    if (access == OAT_DROP) note_drop(catalog_oid, object, column, static_cast<ObjectAccessDrop*>(argument)->dropflags);
+    if (access == OAT_POST_CREATE) note_creation(catalog_oid, object, column);
+    if (access == OAT_POST_ALTER)
+        note_alteration(catalog_oid, object, static_cast<ObjectAccessPostAlter*>(argument)->auxiliary_id);
+    if (access != OAT_POST_CREATE && access != OAT_POST_ALTER) return;
+    if (catalog_oid == RelationRelationId && column != 0) note(Event::ColumnsChanged, object);
     if (catalog_oid == ProcedureRelationId) note(Event::FunctionChanged, object);
 }
 
-Vec<const View*> readers_of_family(Oid table) {
-    Vec<const View*> readers;
-    for (const Oid member : with_ancestors(table)) {
-        for (const View* view : catalog::views_reading(member)) readers.push_unique(view);
+bool exists(Oid relid) { return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)); }
+
+// All are tested before any is invalidated, which would have the list of views read again.
+void invalidate_where(std::span<const View* const> views, const char* reason, Fn<bool(const View&)> test) {
+    Vec<const View*> affected;
+    for (const View* view : views) {
+        if (view->signature != 0 && test(*view)) affected.push(view);
     }
-    return readers;
+    for (const View* view : affected) catalog::invalidate(*view, reason);
 }
 
-void invalidate_where(std::span<const View* const> views, const char* reason,
-                      Fn<bool(const View&, const delta::Program&)> test) {
-    for (const View* view : views) {
-        if (view->signature == 0) continue;
-        const delta::Program* program = delta::try_program_of(*view);
-        if (program == nullptr || test(*view, *program)) catalog::invalidate(*view, reason);
+std::span<const View* const> readers_of_family(Oid table) {
+    Vec<const View*> readers;
+    for (const Oid member : capture::with_ancestors(table)) {
+        for (const View* view : catalog::views_reading(member)) readers.push_unique(view);
     }
+    return {readers.begin(), readers.end()};
 }
 
 void follow_owner(const View& view) {
     const Oid owner = pg::relation_owner(view.oid);
-    Vec<Oid> internal = view.stores;
-    internal.push(view.definition);
-    for (const Oid relid : internal) {
-        if (pg::relation_owner(relid) == owner) continue;
-        pg::as_role(BOOTSTRAP_SUPERUSERID, 0, [&] { ATExecChangeOwner(relid, owner, false, AccessExclusiveLock); });
+    for (const Oid part : view.parts()) {
+        if (pg::relation_owner(part) == owner) continue;
+        pg::as_role(BOOTSTRAP_SUPERUSERID, 0, [&] { ATExecChangeOwner(part, owner, false, AccessExclusiveLock); });
         CommandCounterIncrement();
     }
     schedule::view_changed(view.oid);
 }
 
+bool needs_installing(const View& view) {
+    const delta::Program* program = delta::try_program_of(view);
+    return program == nullptr || program->signature != view.signature;
+}
+
 void on_relation_altered(Oid relid) {
     if (const View* view = catalog::find_view(relid)) follow_owner(*view);
     if (catalog::owner_of(relid) != nullptr) return;
-    const Vec<const View*> readers = readers_of_family(relid);
-    if (readers.empty()) return;
-    invalidate_where({readers.begin(), readers.end()}, format("{} was altered", pg::relation_name(relid)),
-                     [](const View& view, const delta::Program& program) {
-                         return program.signature != view.signature || program.survey.prints_values;
-                     });
+    invalidate_where(readers_of_family(relid), format("{} was altered", pg::relation_name(relid)), needs_installing);
 }
 
-bool is_empty(Oid table) {
-    return std::ranges::all_of(capture::tables_of({table, true}, AccessShareLock), [](Oid member) {
-        Relation relation = table_open(member, NoLock);
-        const char kind = relation->rd_rel->relkind;
-        const bool empty =
-            kind == RELKIND_PARTITIONED_TABLE || (kind == RELKIND_RELATION && RelationGetNumberOfBlocks(relation) == 0);
-        table_close(relation, NoLock);
-        return empty;
+bool has_no_pages(Oid relid) {
+    Relation table = table_open(relid, NoLock);
+    const bool empty = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE || RelationGetNumberOfBlocks(table) == 0;
+    table_close(table, NoLock);
+    return empty;
+}
+
+// A child that never held a row only needs its triggers put right.
+void on_family_changed(Oid parent, Oid child) {
+    Vec<const View*> readers;
+    for (const Oid ancestor : capture::with_ancestors(parent)) {
+        if (const catalog::Source* source = catalog::find_source({ancestor, true})) readers.append(source->views);
+    }
+    const char* reason = format("a partition or child of {} came or went", pg::relation_name(parent));
+    // The child may be what kept the family from being captured.
+    invalidate_where(readers_of_family(parent), reason,
+                     [&](const View& view) { return !readers.contains(&view) && needs_installing(view); });
+    if (!readers.empty() && exists(child)) {
+        const Vec<Oid> moved = capture::tables_of({child, true}, AccessShareLock);
+        capture::reconcile_triggers(moved);
+        if (!capture::obstacle_to_capture({child, true}) && std::ranges::all_of(moved, has_no_pages)) return;
+    }
+    for (const View* view : readers) catalog::invalidate(*view, reason);
+}
+
+// A new expression for a generated column rewrites its values, and fires no trigger.
+void on_default_set(Oid table, AttrNumber column) {
+    const char* name = get_attname(table, column, true);
+    if (name == nullptr || get_attgenerated(table, column) == '\0') return;
+    const auto has_column = [&](const catalog::SourceUse& source) {
+        return source.columns.contains(get_attnum(source.id.relid, name));
+    };
+    invalidate_where(readers_of_family(table), format("generated column \"{}\" was redefined", name),
+                     [&](const View& view) { return std::ranges::any_of(view.sources, has_column); });
+}
+
+// The server protects the columns that a view names, but not those inside a value.
+void on_types_changed(const Vec<Oid>& types) {
+    if (types.empty()) return;
+    invalidate_where(catalog::all_views(), "a type that it uses was altered", [&](const View& view) {
+        return any_query_of(view, [&](const Query* query) { return mentions_type(query, types); });
     });
 }
 
-// A new, empty partition only needs its triggers.
-void on_family_changed(Oid parent, Oid child) {
-    const bool is_there = SearchSysCacheExists1(RELOID, ObjectIdGetDatum(child));
-    for (const Oid ancestor : with_ancestors(parent)) {
-        const catalog::Source* source = catalog::find_source({ancestor, true});
-        if (source == nullptr) continue;
-        const bool harmless = is_there && parents_of(child).contains(parent) && is_empty(child);
-        const char* reason = format("a partition or child of {} came or went", pg::relation_name(ancestor));
-        for (const View* view : source->views) {
-            if (!harmless) catalog::invalidate(*view, reason);
-        }
-        capture::reconcile_triggers(source->id);
-    }
+bool is_user_defined(Oid function) { return function >= FirstNormalObjectId; }
+
+// Only a view that turns an enum's values into text, or might, can tell that a label has changed.
+void on_type_altered(Oid type) {
+    if (type != REGCONFIGOID && !type_is_enum(type)) return;
+    const auto is_searching = [](std::string_view setting) { return setting == "default_text_search_config"; };
+    const auto reads_labels = [](const Query* query) {
+        const ir::Survey survey = ir::survey(query);
+        return survey.prints_values || std::ranges::any_of(survey.functions, is_user_defined);
+    };
+    invalidate_where(catalog::all_views(), "a type or text search configuration was altered", [&](const View& view) {
+        if (any_query_of(view, [&](const Query* query) { return mentions_type(query, {type}); }))
+            return type == REGCONFIGOID || any_query_of(view, reads_labels);
+        return type == REGCONFIGOID && any_query_of(view, [&](const Query* query) {
+                   return std::ranges::any_of(ir::survey(query).settings, is_searching);
+               });
+    });
 }
 
 void on_rule_created(Oid rule) {
     const Oid relid = pg::relation_of_rule(rule);
-    if (get_rel_relkind(relid) != RELKIND_VIEW) return;
-    const char* reason = format("view {} was replaced", pg::relation_name(relid));
-    invalidate_where(catalog::views_reading(relid), reason, [](const View&, const delta::Program&) { return true; });
+    if (get_rel_relkind(relid) != RELKIND_VIEW || catalog::views_reading(relid).empty()) return;
+    if (pg::views_built_on(relid).contains(relid)) {
+        pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION,
+                 format("view {} cannot be built on itself", pg::relation_name(relid)),
+                 "Read the tables below it instead.");
+    }
+    invalidate_where(catalog::views_reading(relid), format("view {} was replaced", pg::relation_name(relid)),
+                     [](const View&) { return true; });
 }
 
 // What one function calls in turn is unknown, but an immutable one may call only others like it.
@@ -156,73 +212,86 @@ void on_function_changed(Oid function) {
     const bool is_new = (tuple->t_data->t_infomask & HEAP_UPDATED) == 0;
     ReleaseSysCache(tuple);
     if (is_new) return;
+
+    LockDatabaseObject(ProcedureRelationId, function, 0, AccessExclusiveLock);  // waits for views in the making
     const bool is_immutable = func_volatile(function) == PROVOLATILE_IMMUTABLE;
+    const auto may_call = [&](const Query* query) {
+        const Vec<Oid> called = ir::survey(query).functions;
+        return called.contains(function) || (is_immutable && std::ranges::any_of(called, is_user_defined));
+    };
     invalidate_where(catalog::all_views(), format("function {}() was changed", get_func_name(function)),
-                     [&](const View&, const delta::Program& program) {
-                         return program.survey.functions.contains(function) ||
-                                (is_immutable && !program.calls_only_builtins());
-                     });
+                     [&](const View& view) { return any_query_of(view, may_call); });
 }
 
-// ALTER TABLE ... DISABLE TRIGGER ALL reaches internal triggers too, and is undone here.
-void on_trigger_altered() {
-    Vec<catalog::SourceId> sources;
+void on_trigger_dropped(Oid table) {
+    if (!exists(table) || readers_of_family(table).empty()) return;
+    pg::fail(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+             format("cannot drop the trigger that captures changes to table {}", pg::relation_name(table)),
+             "It goes with the last view of the table; helios.dependencies lists them.");
+}
+
+void on_schema_altered(Oid schema) {
     for (const View* view : catalog::all_views()) {
-        for (const catalog::SourceUse& source : view->sources) sources.push_unique(source.id);
+        if (get_rel_namespace(view->oid) == schema) schedule::view_changed(view->oid);
     }
-    for (const catalog::SourceId source : sources) capture::reconcile_triggers(source);
 }
 
-void on_default_set(Oid table, AttrNumber column) {
-    if (!SearchSysCacheExists2(ATTNUM, ObjectIdGetDatum(table), Int16GetDatum(column)) ||
-        get_attgenerated(table, column) == '\0')
-        return;
-    const Vec<const View*> readers = readers_of_family(table);
-    invalidate_where({readers.begin(), readers.end()}, "a generated column was redefined",
-                     [](const View&, const delta::Program&) { return true; });
-}
-
-void react(const Note& noted) {
-    switch (noted.event) {
+void react(const Note& noted, Vec<Oid>& changed_row_types) {
+    const auto [event, object, detail] = noted;
+    switch (event) {
         case Event::ViewDropped:
+            if (const View* view = catalog::find_view(object); view != nullptr && !exists(object)) drop_remains(*view);
             return;
-        case Event::RelationAltered:
-            return on_relation_altered(noted.object);
-        case Event::ValuesRewritten:
-            return on_default_set(noted.object, static_cast<AttrNumber>(noted.child));
+        case Event::ObjectCreated:
+            return check_placement(detail, object);
+        case Event::TriggerDropped:
+            return on_trigger_dropped(object);
+        case Event::TriggerAltered:  // DISABLE TRIGGER ALL reaches internal triggers too, and is undone here
+            return capture::reconcile_triggers({capture::table_captured_by(object)});
         case Event::FamilyChanged:
-            return on_family_changed(noted.object, noted.child);
+            return on_family_changed(object, detail);
+        case Event::RelationAltered:
+            return on_relation_altered(object);
+        case Event::DefaultSet:
+            return on_default_set(object, static_cast<AttrNumber>(detail));
+        case Event::ColumnsChanged:
+            if (const Oid type = get_rel_type_id(object); OidIsValid(type)) changed_row_types.push(type);
+            return;
+        case Event::TypeAltered:
+            return on_type_altered(object);
         case Event::RuleCreated:
-            return on_rule_created(noted.object);
-        case Event::TriggerAltered:
-            return on_trigger_altered();
+            return on_rule_created(object);
         case Event::FunctionChanged:
-            return on_function_changed(noted.object);
-        case Event::NamesChanged:
-            return invalidate_where(
-                catalog::all_views(), "a type was altered",
-                [](const View&, const delta::Program& program) { return program.survey.prints_values; });
+            return on_function_changed(object);
+        case Event::SchemaAltered:
+            return on_schema_altered(object);
     }
+}
+
+// Those of outer subtransactions stay, since what is done about them here could be rolled back.
+Vec<Note> take_notes(SubTransactionId since) {
+    Vec<Note> notes;
+    while (!pending.empty() && pending.back().subtransaction >= since) {
+        notes.push(pending.back().note);
+        pending.truncate(pending.size() - 1);
+    }
+    std::sort(notes.begin(), notes.end());
+    notes.truncate(static_cast<int>(std::unique(notes.begin(), notes.end()) - notes.begin()));
+    return notes;
 }
 
 }  // namespace
 
-void note_type_change() { note(Event::NamesChanged, InvalidOid); }
-
-// Dropped views go first, so that nothing else looks at them.
 void react_to_ddl() {
-    while (!notes.empty()) {
-        const Vec<Note> taken = std::exchange(notes, {});
+    while (true) {
+        const Vec<Note> notes = take_notes(GetCurrentSubTransactionId());
+        if (notes.empty()) return;
         CommandCounterIncrement();
-        if (catalog::all_views().empty()) return;
+        if (!catalog::is_installed()) return;
         pg::with_latest_snapshot([&] {
-            for (const Note& noted : taken) {
-                const View* view = noted.event == Event::ViewDropped ? catalog::find_view(noted.object) : nullptr;
-                if (view != nullptr && !SearchSysCacheExists1(RELOID, ObjectIdGetDatum(view->oid))) drop_remains(*view);
-            }
-            for (const Note* noted = taken.begin(); noted != taken.end(); noted++) {
-                if (noted == taken.begin() || *noted != noted[-1]) react(*noted);
-            }
+            Vec<Oid> changed_row_types;
+            for (const Note& noted : notes) react(noted, changed_row_types);
+            on_types_changed(changed_row_types);
         });
     }
 }
@@ -234,7 +303,13 @@ void install_ddl_hooks() {
         });
     RegisterXactCallback(
         [](XactEvent event, void*) {
-            if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) notes = {};
+            if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE) pending = {};
+        },
+        nullptr);
+    RegisterSubXactCallback(
+        [](SubXactEvent event, SubTransactionId aborted, SubTransactionId, void*) {
+            if (event != SUBXACT_EVENT_ABORT_SUB) return;
+            pending.erase_if([&](const PendingNote& noted) { return noted.subtransaction >= aborted; });
         },
         nullptr);
 }

@@ -8,26 +8,17 @@ namespace {
 ProcessUtility_hook_type next_utility = nullptr;
 post_parse_analyze_hook_type next_analysis = nullptr;
 
-bool changes_printed_names(const Node* statement) {
-    const auto* enumeration = AS(AlterEnumStmt, statement);
-    const auto* rename = AS(RenameStmt, statement);
-    const auto* alter = AS(AlterTableStmt, statement);
-    return (enumeration != nullptr && enumeration->oldVal != nullptr) ||
-           (rename != nullptr && rename->renameType == OBJECT_ATTRIBUTE) ||
-           (alter != nullptr && alter->objtype == OBJECT_TYPE);
-}
-
 void process(Node* statement, const char* text, bool is_part_of_another, Fn<void(Node*)> pass_on) {
     if (IsA(statement, TransactionStmt) || IsA(statement, VariableSetStmt) || IsBinaryUpgrade)
         return pass_on(statement);
-    if (changes_printed_names(statement)) note_type_change();
+    statement = protect_internals(statement);
     const auto run = [&] {
         if (!run_view_statement(statement, text, pass_on)) pass_on(statement);
     };
     if (const auto* copy = AS(CopyStmt, statement); copy != nullptr && copy->is_from) {
         capture::as_write(run);
     } else {
-        run();
+        with_user_names(run);
     }
     if (!is_part_of_another) react_to_ddl();
 }
@@ -48,7 +39,9 @@ void utility_hook(PlannedStmt* plan, const char* text, bool read_only_tree, Proc
 void refuse_writing_to_views(const Query* query) {
     if (query->resultRelation > 0) {
         const RangeTblEntry* target = rt_fetch(query->resultRelation, query->rtable);
-        if (target->relkind == RELKIND_VIEW) refuse_writing(target->relid);
+        const bool is_view = target->relkind == RELKIND_VIEW || target->relkind == RELKIND_MATVIEW;
+        const catalog::View* owner = is_view ? catalog::owner_of(target->relid) : nullptr;
+        if (is_view) refuse_writing(owner ? owner->oid : target->relid);
     }
     for (const auto* cte : each<CommonTableExpr>(query->cteList))
         refuse_writing_to_views(castNode(Query, cte->ctequery));

@@ -68,7 +68,13 @@ Query* public_query(const delta::Program& program, Oid storage) {
 void install(const catalog::View& view) {
     const delta::Program& program = delta::program_of(view);
     require_trigger_privileges(program);
-    for (const catalog::SourceUse& source : program.sources) capture::tables_of(source.id, ShareRowExclusiveLock);
+    // A transaction that is replacing one of its functions would not know of this view.
+    for (const Oid function : program.survey.functions) {
+        if (function >= FirstNormalObjectId) LockDatabaseObject(ProcedureRelationId, function, 0, AccessShareLock);
+    }
+    capture::lock_out_writers(program.sources);
+    if (!program.valid && delta::program_of(catalog::get_view(view.oid)).signature != program.signature) return;
+
     Vec<Oid> existing = stores_of(view.definition);
     existing.erase_if([&](Oid store) { return store == view.storage(); });
     existing.push(view.storage());
@@ -90,19 +96,20 @@ void install(const catalog::View& view) {
         if (!changed.stores.contains(store)) pg::drop_relation(store, DROP_RESTRICT);
     }
     for (IndexStmt* index : indexes) storage::add_index(index, view.oid, changed.storage());
-    for (const catalog::SourceUse& source : changed.sources) capture::reconcile_triggers(source.id);
+    for (const Oid store : changed.stores) pg::revoke_all(store);
+    pg::revoke_all(changed.definition);
+    for (const catalog::SourceUse& source : changed.sources)
+        capture::reconcile_triggers(capture::tables_of(source.id, NoLock));
     release_sources(view.sources);
 }
 
+// Writers' locks also keep out a transaction that is adding a view, and counting on the triggers.
 void release_sources(const Vec<catalog::SourceUse>& sources) {
-    for (const catalog::SourceUse& source : sources) {
-        if (catalog::find_source(source.id) == nullptr) {
-            // Another transaction may be adding a view, and counting on these triggers.
-            capture::tables_of(source.id, ShareRowExclusiveLock);
-            capture::reconcile_triggers(source.id);
-        }
-        capture::prune_log(source.id);
-    }
+    Vec<catalog::SourceUse> unused = sources;
+    unused.erase_if([](const catalog::SourceUse& source) { return catalog::find_source(source.id) != nullptr; });
+    capture::lock_out_writers(unused);
+    for (const catalog::SourceUse& source : unused) capture::reconcile_triggers(capture::tables_of(source.id, NoLock));
+    for (const catalog::SourceUse& source : sources) capture::prune_log(source.id);
 }
 
 }  // namespace helios::refresh

@@ -166,10 +166,13 @@ void free_unclaimed_slots(TimestampTz now) {
     }
 }
 
-// Read without a lock, so only a hint. Waits for virtual transactions are those of CONCURRENTLY statements.
+// Read without a lock, so only a hint. Waits for virtual transactions are those of CONCURRENTLY statements,
+// and only a change to a view asks for an advisory lock in the strongest mode.
 bool is_waiting_ddl(const PGPROC& process) {
     const uint32 event = process.wait_event_info;
     if (event == (PG_WAIT_LOCK | LOCKTAG_VIRTUALTRANSACTION)) return true;
+    if (event == (PG_WAIT_LOCK | LOCKTAG_ADVISORY) || event == (PG_WAIT_LOCK | LOCKTAG_OBJECT))
+        return process.waitLockMode == AccessExclusiveLock;
     return event == (PG_WAIT_LOCK | LOCKTAG_RELATION) && process.waitLockMode >= ShareUpdateExclusiveLock;
 }
 

@@ -8,14 +8,23 @@ namespace helios::capture {
 // The table and, if the source includes them, its descendants.
 Vec<Oid> tables_of(catalog::SourceId source, LOCKMODE lock);
 
+// The table, its parents, theirs, and so on.
+Vec<Oid> with_ancestors(Oid table);
+
 // Why some changes to the source would go unseen, or null.
 const char* obstacle_to_capture(catalog::SourceId source);
 
-// Gives each of the source's tables enabled triggers, and takes them from every other table.
-// A source that no view uses has no tables.
-void reconcile_triggers(catalog::SourceId source);
+// Whether one of these tables has a partition that DETACH CONCURRENTLY has not finished with. Whether that still
+// belongs to its parent depends on who looks.
+bool is_detaching(const Vec<Oid>& tables);
 
-// The sources that this table's triggers feed.
-Vec<catalog::SourceId> sources_fed_by(Oid table);
+// Waits for those who write to the sources, and keeps them out until the transaction ends.
+void lock_out_writers(const Vec<catalog::SourceUse>& sources);
+
+// Gives each table enabled triggers for every source that it is part of, and for no other.
+void reconcile_triggers(const Vec<Oid>& tables);
+
+// The table that a trigger captures, or InvalidOid if it is not one of ours.
+Oid table_captured_by(Oid trigger);
 
 }  // namespace helios::capture

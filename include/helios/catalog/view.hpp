@@ -52,6 +52,11 @@ struct View {
     mutable delta::Program* program = nullptr;
 
     Oid storage() const { return stores.back(); }
+    Vec<Oid> parts() const {
+        Vec<Oid> all = stores;
+        all.push(definition);
+        return all;
+    }
     bool is_immediate() const { return options.refresh == Mode::Immediate; }
 };
 
@@ -67,6 +72,7 @@ enum class OwnTable : uint8_t { Views, States, Invalidations, ChangeLog, History
 
 // False where the extension is not installed.
 bool is_installed();
+bool is_own_table(Oid relid);
 Oid oid_of(OwnTable table);
 pg::Table open(OwnTable table, LOCKMODE mode);
 

@@ -1,6 +1,7 @@
 // Creating, changing and dropping views, for the functions and the statements alike.
 #pragma once
 
+#include "helios/commands/ddl.hpp"
 #include "helios/commands/definition.hpp"
 #include "helios/storage/tuning.hpp"
 
@@ -31,10 +32,6 @@ void follow_names(Oid view);
 bool run_view_statement(const Node* statement, const char* text, Fn<void(Node*)> pass_on);
 void refuse_writing(Oid relid);
 
-// Acts on the changes to the catalogs that this transaction has made since the last call.
-void react_to_ddl();
-void note_type_change();
-void install_ddl_hooks();
 void install_utility_hook();
 
 inline constexpr const char* kLabelProvider = "helios";

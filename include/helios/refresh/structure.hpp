@@ -14,7 +14,8 @@ Vec<Oid> provide_stores(const delta::Program& program, Oid definition, const Vec
 Query* public_query(const delta::Program& program, Oid storage);
 
 // Makes the view's stores and capture those that its definition now needs. Writers to its tables wait from
-// here until the transaction ends, and the view is stale until a full refresh.
+// here until the transaction ends, and the view is stale until a full refresh. Does nothing if what it needs
+// changed while this waited for them.
 void install(const catalog::View& view);
 
 // The stores that depend on a definition, whether or not the list of views knows them.

@@ -1,0 +1,27 @@
+// Keeping views right, and their insides out of sight, through statements that are not about them.
+#pragma once
+
+#include "helios/catalog/view.hpp"
+
+namespace helios::commands {
+
+// Acts on the changes to the catalogs that this subtransaction has made since the last call.
+void react_to_ddl();
+void install_ddl_hooks();
+
+// Raises an error if the statement would change what is behind a view. Returns the statement to run in its place.
+Node* protect_internals(Node* statement);
+
+// Raises an error if a new object is in the schema of stores, and cannot be part of a view.
+void check_placement(Oid catalog, Oid object);
+
+// Whether `test` holds for the view's query or for that of a view below it. Locks no table.
+bool any_query_of(const catalog::View& view, Fn<bool(const Query*)> test);
+
+// Whether the query has a value of one of these types, or a value that contains one.
+bool mentions_type(const Query* query, const Vec<Oid>& types);
+
+// While `work` runs, the server's messages about dependencies name views instead of what is behind them.
+void with_user_names(Fn<void()> work);
+
+}  // namespace helios::commands
