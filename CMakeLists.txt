@@ -24,7 +24,7 @@ set_target_properties(helios_mv PROPERTIES
     VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(helios_mv PRIVATE include)
 target_include_directories(helios_mv SYSTEM PRIVATE ${pg_includedir-server})
-target_compile_options(helios_mv PRIVATE -Wall -Wextra -Werror -fno-strict-aliasing -fwrapv)
+target_compile_options(helios_mv PRIVATE -Wall -Wextra -fno-strict-aliasing -fwrapv)
 target_link_libraries(helios_mv PRIVATE fmt::fmt-header-only)
 
 # Pure modules do not include the server's headers, and must not be given them.
@@ -41,5 +41,7 @@ add_custom_command(OUTPUT ${script} COMMAND ${CMAKE_COMMAND} -E cat ${script_par
                    DEPENDS ${script_parts} VERBATIM)
 add_custom_target(install_script ALL DEPENDS ${script})
 
+file(GLOB upgrade_scripts CONFIGURE_DEPENDS src/sql/upgrades/*.sql)
+
 install(TARGETS helios_mv DESTINATION ${pg_pkglibdir})
-install(FILES helios_mv.control ${script} DESTINATION ${pg_sharedir}/extension)
+install(FILES helios_mv.control ${script} ${upgrade_scripts} DESTINATION ${pg_sharedir}/extension)

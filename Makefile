@@ -12,12 +12,14 @@ PRECOMPILED := $(BUILD)/precompiled.hpp
 # These never call the server, and must not be given its headers.
 PURE_SOURCES := src/schedule/cron.cpp
 
+DATA = $(wildcard src/sql/upgrades/*.sql)
 DATA_built = build/$(EXTENSION)--$(EXTVERSION).sql
 REGRESS := $(sort $(basename $(notdir $(wildcard sql/*.sql))))
 REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
 EXTRA_CLEAN = $(BUILD) build/unit
 
-WERROR ?= -Werror
+# The tests make warnings errors. For users, a newer compiler's warning is no reason to fail.
+WERROR ?=
 PG_CPPFLAGS = -Iinclude -isystem $(includedir_server) -DFMT_HEADER_ONLY
 PG_CXXFLAGS = -std=c++20 -O2 -g -Wall -Wextra $(WERROR) -fPIC -fno-strict-aliasing -fwrapv \
 	-fvisibility=hidden -fvisibility-inlines-hidden
@@ -37,6 +39,18 @@ install-library: $(LIBRARY)
 
 uninstall-library:
 	rm -f '$(DESTDIR)$(pkglibdir)/$(notdir $(LIBRARY))'
+
+# The archive for PGXN, of what is committed.
+.PHONY: dist deb
+dist:
+	@test "$$(git show HEAD:META.json | grep -c '"version": "$(EXTVERSION)"')" -ge 2 && \
+		git grep -q '^## $(EXTVERSION)\b' HEAD -- CHANGELOG.md || \
+		{ echo 'The committed META.json and CHANGELOG.md must name version $(EXTVERSION).' >&2; exit 1; }
+	@$(MKDIR_P) build
+	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ --output=build/$(EXTENSION)-$(EXTVERSION).zip HEAD
+
+deb:
+	PG_CONFIG='$(PG_CONFIG)' scripts/deb
 
 # Directories are prerequisites here and below, so that removing a file also rebuilds.
 $(LIBRARY): $(OBJECTS) $(sort $(dir $(SOURCES)))

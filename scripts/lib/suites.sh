@@ -13,6 +13,7 @@ declare -A suite_files=(
     [differential]='test/differential/run.py'
     [docs]='test/docs/run.py'
 )
+export WERROR=-Werror
 passed=0
 failed=0
 results=build/test-results

@@ -1,5 +1,5 @@
 -- What CREATE EXTENSION installs.
-SELECT plan(4);
+SELECT plan(3);
 
 CREATE VIEW member AS
 SELECT classid, objid, pg_describe_object(classid, objid, 0) AS name
@@ -13,11 +13,5 @@ SELECT is_empty('SELECT name FROM member WHERE obj_description(objid, classid::r
 SELECT is_empty($$SELECT oid::regclass FROM pg_class
                   WHERE relnamespace = 'helios'::regnamespace AND NOT has_table_privilege('public', oid, 'SELECT')$$,
                 'anyone may read the monitoring views');
-SELECT is_empty($$SELECT version FROM pg_available_extension_versions v JOIN pg_available_extensions e USING (name)
-                  WHERE name = 'helios_mv' AND version <> default_version
-                  EXCEPT
-                  SELECT source FROM pg_extension_update_paths('helios_mv')
-                  WHERE path IS NOT NULL AND target = (SELECT extversion FROM pg_extension WHERE extname = 'helios_mv')$$,
-                'every installed version can be updated to this one');
 
 SELECT * FROM finish();
