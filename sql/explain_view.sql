@@ -37,6 +37,17 @@ SELECT indexes('SELECT min(amount) FROM sale');
 SELECT indexes('SELECT name FROM tiny JOIN shop ON shop.id = shop');
 SELECT indexes('SELECT shop, sum(amount) FROM sale GROUP BY shop');
 
+-- Each partition may have an index of its own.
+CREATE TABLE entry (id int, shop int) PARTITION BY RANGE (id);
+CREATE TABLE early (shop int, id int);
+ALTER TABLE entry ATTACH PARTITION early FOR VALUES FROM (0) TO (2000);
+CREATE TABLE late PARTITION OF entry DEFAULT;
+INSERT INTO entry SELECT n, n FROM generate_series(1, 4000) n;
+CREATE INDEX ON early (shop);
+SELECT indexes('SELECT name FROM entry JOIN shop ON shop.id = shop');
+CREATE INDEX ON late (shop);
+SELECT indexes('SELECT name FROM entry JOIN shop ON shop.id = shop');
+
 -- Notices
 CREATE MATERIALIZED VIEW named WITH (helios.refresh = manual) AS SELECT name FROM sale JOIN shop ON shop.id = shop;
 SELECT helios.create_view('lucky', 'SELECT random(), now() FROM sale', refresh => 'manual');

@@ -97,7 +97,7 @@ ALTER MATERIALIZED VIEW takings ALTER total SET STATISTICS 10;
 ALTER MATERIALIZED VIEW takings RENAME COLUMN total TO "Sum Total";
 ALTER MATERIALIZED VIEW takings RENAME TO "Shop Takings";
 ALTER MATERIALIZED VIEW "Shop Takings" SET SCHEMA public;
-SELECT view, storage_table, state FROM helios.views WHERE view = 'public."Shop Takings"'::regclass;
+SELECT view, storage_table FROM helios.views WHERE view = 'public."Shop Takings"'::regclass;
 ALTER MATERIALIZED VIEW public."Shop Takings" SET SCHEMA statements;
 ALTER MATERIALIZED VIEW "Shop Takings" RENAME TO takings;
 ALTER MATERIALIZED VIEW IF EXISTS missing RENAME TO takings;

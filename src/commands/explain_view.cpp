@@ -56,24 +56,30 @@ void add_join_lookups(const Rel* rel, Vec<Lookup>& lookups) {
 }
 
 // Takes no lock on an index, so that monitoring does not wait for REINDEX.
-bool is_served(const Lookup& lookup) {
-    Relation table = table_open(lookup.table, NoLock);
+bool has_index(Oid member, const Lookup& lookup) {
+    Relation table = table_open(member, NoLock);
     const List* indexes = RelationGetIndexList(table);
     table_close(table, NoLock);
     for (int i = 0; i < list_length(indexes); i++) {
         HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, i)));
         if (!HeapTupleIsValid(tuple)) continue;
         const auto* index = reinterpret_cast<Form_pg_index>(GETSTRUCT(tuple));
-        if (index->indisvalid && lookup.columns.contains(index->indkey.values[0]) &&
+        const char* first = get_attname(member, index->indkey.values[0], true);
+        if (index->indisvalid && first != nullptr && lookup.columns.contains(get_attnum(lookup.table, first)) &&
             heap_attisnull(tuple, Anum_pg_index_indpred, nullptr))
             return true;
     }
     return false;
 }
 
+// Partitions may have their indexes one by one. An estimate locks its table, or is 0.
 bool is_worth_an_index(const Lookup& lookup) {
-    return ConditionalLockRelationOid(lookup.table, AccessShareLock) && !is_served(lookup) &&
-           refresh::estimated_rows(capture::tables_of({lookup.table, true}, NoLock)) >= kLeastRowsWorthAnIndex;
+    double scanned_rows = 0;
+    for (const Oid member : capture::tables_of({lookup.table, true}, NoLock)) {
+        const double rows = refresh::estimated_rows({member});
+        if (rows > 0 && !has_index(member, lookup)) scanned_rows += rows;
+    }
+    return scanned_rows >= kLeastRowsWorthAnIndex;
 }
 
 Vec<const char*> index_statements(const Vec<Lookup>& lookups) {

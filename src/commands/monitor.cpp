@@ -79,8 +79,8 @@ void add_state(Cells& cells, const View& view) {
     const catalog::State state = freshness.state.value_or(catalog::State{});
     cells.add_text(condition.state);
     cells.add_text(condition.reason);
-    cells.add(Int64GetDatum(freshness.pending ? freshness.pending->changes() : 0));
-    cells.add_if(state.populated, interval_of(state.populated ? freshness.staleness() : 0));
+    cells.add_if(program != nullptr, Int64GetDatum(freshness.pending ? freshness.pending->changes() : 0));
+    cells.add_if(program != nullptr && state.populated, interval_of(state.populated ? freshness.staleness() : 0));
 
     cells.add_if(state.populated, TimestampTzGetDatum(state.refreshed_at));
     cells.add(Int64GetDatum(state.refresh_count));
