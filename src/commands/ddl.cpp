@@ -127,7 +127,7 @@ bool needs_installing(const View& view) {
 void on_relation_altered(Oid relid) {
     if (const View* view = catalog::find_view(relid)) follow_owner(*view);
     if (catalog::owner_of(relid) != nullptr) return;
-    invalidate_where(readers_of_family(relid), format("{} was altered", pg::relation_name(relid)), needs_installing);
+    invalidate_where(readers_of_family(relid), format("{} was altered", pg::relation_name(relid)), &needs_installing);
 }
 
 bool has_no_pages(Oid relid) {
