@@ -37,6 +37,7 @@ void erase_level(Query* level) {
     pg::erase_permissions(level);
     level->querySource = QSRC_ORIGINAL;
     level->canSetTag = true;
+    level->stmt_len = 0;
     level->hasRowSecurity = false;
     level->constraintDeps = NIL;
     for (auto* window : each<WindowClause>(level->windowClause)) window->name = window->refname = nullptr;
