@@ -7,7 +7,17 @@ namespace {
 
 constexpr size_t kLeastCompressedBytes = 1024;
 
-enum LogColumn : uint8_t { kSource, kTransaction, kCommittedAt, kCommand, kAdded, kRemoved, kChanges, kBatch };
+enum LogColumn : uint8_t {
+    kSource,
+    kTransaction,
+    kCommittedAt,
+    kCommand,
+    kAdded,
+    kRemoved,
+    kChanges,
+    kBatch,
+    kPartitions
+};
 
 catalog::Moment moment_of(Row row) {
     return {DatumGetUInt64(row.values[kTransaction]), DatumGetCommandId(row.values[kCommand])};
@@ -44,7 +54,7 @@ void write_own_batches() {
         log->insert({Int64GetDatum(batch.source.encoded()), UInt64GetDatum(catalog::this_moment().transaction),
                      TimestampTzGetDatum(GetCurrentTimestamp()), CommandIdGetDatum(batch.command),
                      Int32GetDatum(batch.tally.added), Int32GetDatum(batch.tally.removed),
-                     Int32GetDatum(batch.tally.changes), packed});
+                     Int32GetDatum(batch.tally.changes), packed, pg::to_array(batch.partitions)});
         pfree(DatumGetPointer(packed));
     });
     if (log) log->close();
@@ -102,6 +112,18 @@ TransactionId Pending::first_transaction() const {
     uint64 first = frontier_.horizon;
     for (const uint64 transaction : unfinished()) first = std::min(first, transaction);
     return static_cast<TransactionId>(first);
+}
+
+Vec<Oid> Pending::partitions(catalog::SourceId source) const {
+    Vec<Oid> tables;
+    const auto add = [&](const Vec<Oid>& more) {
+        for (const Oid table : more) tables.push_unique(table);
+    };
+    each_logged(source, [&](Row row) { add(pg::from_array<Oid>(row.values[kPartitions])); });
+    each_own_batch([&](const OwnBatch& batch, auto) {
+        if (batch.source == source && is_pending(batch)) add(batch.partitions);
+    });
+    return tables;
 }
 
 void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,

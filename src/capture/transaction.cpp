@@ -113,6 +113,13 @@ bool cancels_last_addition(Batch* batch, int start) {
     return true;
 }
 
+void note_partition(Vec<Oid>& partitions, Oid partition) {
+    if (std::ranges::binary_search(partitions, partition)) return;
+    in_context(transaction.memory, [&] { partitions.push(partition); });
+    std::rotate(std::upper_bound(partitions.begin(), partitions.end() - 1, partition), partitions.end() - 1,
+                partitions.end());
+}
+
 void before_commit() {
     if (transaction.memory == nullptr) return;
     if (catalog::is_installed()) {
@@ -172,7 +179,10 @@ void around_executor_step(QueryDesc* query, Fn<void()> proceed) {
 }  // namespace
 
 Recorder::Recorder(const catalog::Source& source, Relation table)
-    : source_(source.id), generation_(catalog::generation()) {
+    : source_(source.id),
+      partition_(get_rel_relkind(source.id.relid) == RELKIND_PARTITIONED_TABLE ? RelationGetRelid(table) : InvalidOid),
+      keeps_rows_(source.keeps_rows),
+      generation_(catalog::generation()) {
     for (const AttrNumber attnum : source.columns) {
         const Oid relid = RelationGetRelid(table);
         const char* name = relid == source.id.relid ? nullptr : get_attname(source.id.relid, attnum, true);
@@ -204,6 +214,8 @@ void Recorder::record(const Row* before, const Row* after) const {
     Batch* batch = batch_for(source_, generation_, columns_);
     batch->command = GetCurrentCommandId(true);
     batch->tally.changes++;
+    if (OidIsValid(partition_)) note_partition(batch->partitions, partition_);
+    if (!keeps_rows_) return;
     if (before != nullptr) {
         const int start = batch->bytes.len;
         append_row(&batch->bytes, columns_, places_, *before, true);

@@ -4,6 +4,7 @@
 
 #include "helios/capture/transaction.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/remote.hpp"
 
 namespace helios::capture {
 namespace {
@@ -57,10 +58,30 @@ void drop_trigger(Oid table, const InstalledTrigger& trigger) {
     performDeletion(&address, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
 }
 
+Obstacle obstacle_in(Oid table) {
+    const char kind = get_rel_relkind(table);
+    const auto unseen = [&](const char* what) {
+        return Obstacle{format("changes to {} {} cannot be seen", what, pg::relation_name(table)), true};
+    };
+    if (kind == RELKIND_FOREIGN_TABLE) return unseen("foreign table");
+    if (kind == RELKIND_MATVIEW) return catalog::owner_of(table) ? Obstacle{} : unseen("materialized view");
+    if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || table < FirstNormalObjectId) {
+        return {format("changes to {} cannot be seen", pg::relation_name(table))};
+    }
+    if (get_rel_persistence(table) != RELPERSISTENCE_PERMANENT)
+        return {format("table {} is emptied by a crash", pg::relation_name(table)), true};
+    return pg::is_distributed(table) ? unseen("distributed table") : Obstacle{};
+}
+
+bool takes_triggers(Oid table) {
+    return get_rel_relkind(table) == RELKIND_RELATION && obstacle_in(table).reason == nullptr;
+}
+
 void reconcile_table(Oid table) {
     Vec<catalog::SourceId> wanted{{table, false}};
     for (const Oid ancestor : with_ancestors(table)) wanted.push({ancestor, true});
-    wanted.erase_if([](catalog::SourceId source) { return catalog::find_source(source) == nullptr; });
+    wanted.erase_if(
+        [&](catalog::SourceId source) { return catalog::find_source(source) == nullptr || !takes_triggers(table); });
 
     Vec<catalog::SourceId> served;
     for (const InstalledTrigger& trigger : installed_triggers(table)) {
@@ -93,24 +114,12 @@ const catalog::SourceUse* try_locking(const catalog::SourceUse& first, const Vec
     return awaited;
 }
 
-const char* obstacle_in(Oid table) {
-    const char kind = get_rel_relkind(table);
-    const char* name = pg::relation_name(table);
-    if (kind == RELKIND_FOREIGN_TABLE) return format("changes to foreign table {} cannot be seen", name);
-    if (kind == RELKIND_MATVIEW && catalog::owner_of(table) != nullptr) return nullptr;
-    if (kind == RELKIND_MATVIEW) return format("changes to materialized view {} cannot be seen", name);
-    if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || table < FirstNormalObjectId) {
-        return format("changes to {} cannot be seen", name);
-    }
-    if (get_rel_persistence(table) != RELPERSISTENCE_PERMANENT) return format("table {} is emptied by a crash", name);
-    return nullptr;
-}
-
 void on_truncate(catalog::SourceId id, Relation table) {
     const catalog::Source* source = catalog::find_source(id);
     if (source == nullptr) return;
     const char* reason = format("table {} was truncated", quote_identifier(RelationGetRelationName(table)));
-    for (const catalog::View* view : source->views) catalog::invalidate(*view, reason);
+    for (const catalog::View* view : source->views)
+        catalog::invalidate(*view, reason, id.relid, RelationGetRelid(table));
 }
 
 Row row_in(TupleTableSlot* slot, const Recorder& recorder) {
@@ -166,11 +175,19 @@ Vec<Oid> with_ancestors(Oid table) {
     return line;
 }
 
-const char* obstacle_to_capture(catalog::SourceId source) {
+Obstacle obstacle_to_capture(catalog::SourceId source) {
+    Obstacle found;
     for (const Oid table : tables_of(source, AccessShareLock)) {
-        if (const char* obstacle = obstacle_in(table)) return obstacle;
+        const Obstacle obstacle = obstacle_in(table);
+        if (obstacle.reason != nullptr && !obstacle.takes_declarations) return obstacle;
+        if (found.reason == nullptr) found = obstacle;
     }
-    return nullptr;
+    return found;
+}
+
+bool needs_triggers(catalog::SourceId source) {
+    return obstacle_to_capture(source).reason == nullptr ||
+           std::ranges::any_of(tables_of(source, NoLock), takes_triggers);
 }
 
 bool is_detaching(const Vec<Oid>& tables) {

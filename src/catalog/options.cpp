@@ -7,7 +7,7 @@ Settings settings;
 namespace {
 
 constexpr std::array kModes = {"immediate", "on_commit", "scheduled", "manual"};
-constexpr std::array kMethods = {"auto", "incremental", "full"};
+constexpr std::array kMethods = {"auto", "incremental", "partition", "full"};
 constexpr std::array kSchedulers = {"worker", "pg_cron"};
 constexpr std::array kStorages = {"heap"};
 constexpr std::array kNames = {"refresh",   "schedule", "timezone",  "starts_at", "ends_at",       "enabled",
@@ -130,6 +130,10 @@ void check_consistency(const Options& options) {
     if (options.refresh != Mode::Scheduled && (options.schedule != nullptr || options.uses_pg_cron)) {
         refuse(format("a view with refresh mode \"{}\" has no schedule", name_of(options.refresh)),
                "Use refresh => 'scheduled' with a schedule, or leave the schedule and scheduler out.");
+    }
+    if (options.method == Method::Partition && options.refresh == Mode::Immediate) {
+        refuse("an immediate view cannot be refreshed by partition",
+               "Use refresh => 'on_commit', 'scheduled' or 'manual'.");
     }
     if (options.starts_at && options.ends_at && *options.ends_at <= *options.starts_at) {
         refuse("option \"ends_at\" is not after \"starts_at\"", "Give a window in which the schedule can run.");

@@ -93,6 +93,7 @@ void index_view(Listing& listing, const View* view) {
         std::ranges::sort(source->columns);
         source->views.push(view);
         source->logged |= !view->is_immediate();
+        source->keeps_rows |= view->options.method != Method::Partition;
     }
 }
 
@@ -125,7 +126,10 @@ void scan_all(Listing& listing, OwnTable which, Fn<void(RelationEntry&, Row)> vi
 }
 
 Invalidation invalidation_from(Row row) {
-    return {{DatumGetUInt64(row.values[1]), DatumGetCommandId(row.values[2])}, TextDatumGetCString(row.values[3])};
+    return {{DatumGetUInt64(row.values[1]), DatumGetCommandId(row.values[2])},
+            TextDatumGetCString(row.values[3]),
+            DatumGetObjectId(row.values[4]),
+            DatumGetObjectId(row.values[5])};
 }
 
 const View* view_from(const Datum* values, const Vec<Invalidation>& invalidations) {
@@ -140,7 +144,7 @@ const View* view_from(const Datum* values, const Vec<Invalidation>& invalidation
                                      parse_options(TextDatumGetCString(values[kOptions])),
                                      {},
                                      memory});
-        for (const Invalidation& event : invalidations) view->invalidations.push({event.moment, pstrdup(event.reason)});
+        for (const Invalidation& event : invalidations) view->invalidations.push(event).reason = pstrdup(event.reason);
         return view;
     });
 }
@@ -291,11 +295,11 @@ void forget_view(Oid view) {
 
 Moment this_moment() { return {U64FromFullTransactionId(GetTopFullTransactionId()), GetCurrentCommandId(true)}; }
 
-void invalidate(const View& view, const char* reason) {
+void invalidate(const View& view, const char* reason, Oid partitioned, Oid partition) {
     const Moment now = this_moment();
     const pg::Table table = open(OwnTable::Invalidations, RowExclusiveLock);
     table.insert({ObjectIdGetDatum(view.oid), UInt64GetDatum(now.transaction), Int64GetDatum(now.command),
-                  CStringGetTextDatum(reason)});
+                  CStringGetTextDatum(reason), ObjectIdGetDatum(partitioned), ObjectIdGetDatum(partition)});
     table.close();
     announce_change();
     if (invalidation_listener != nullptr) invalidation_listener(view);

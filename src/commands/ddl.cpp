@@ -2,6 +2,7 @@
 #include "helios/commands/ddl.hpp"
 
 #include "helios/capture/triggers.hpp"
+#include "helios/catalog/state.hpp"
 #include "helios/commands/views.hpp"
 #include "helios/pg/views.hpp"
 #include "helios/schedule/schedule.hpp"
@@ -137,22 +138,36 @@ bool has_no_pages(Oid relid) {
     return empty;
 }
 
-// A child that never held a row only needs its triggers put right.
+// An empty partition's keys may have had rows: in itself, in one that has been dropped, or in the default partition.
+bool must_hear_of_keys(const View& view, Oid parent, bool came) {
+    const catalog::Frontier frontier = catalog::latest_state(view.oid).frontier;
+    const auto is_pending = [&](const catalog::Invalidation& event) { return !frontier.covers(event.moment); };
+    return std::ranges::any_of(catalog::read_invalidations(view.oid), is_pending) ||
+           (view.options.method == catalog::Method::Partition &&
+            (!came || OidIsValid(get_default_partition_oid(parent))));
+}
+
+// A child that holds no row only needs its triggers put right.
 void on_family_changed(Oid parent, Oid child) {
-    Vec<const View*> readers;
+    Vec<const catalog::Source*> sources;
     for (const Oid ancestor : capture::with_ancestors(parent)) {
-        if (const catalog::Source* source = catalog::find_source({ancestor, true})) readers.append(source->views);
+        if (const catalog::Source* source = catalog::find_source({ancestor, true})) sources.push(source);
     }
-    const char* reason = format("a partition or child of {} came or went", pg::relation_name(parent));
-    // The child may be what kept the family from being captured.
-    invalidate_where(readers_of_family(parent), reason,
-                     [&](const View& view) { return !readers.contains(&view) && needs_installing(view); });
-    if (!readers.empty() && exists(child)) {
+    bool is_empty = false;
+    if (!sources.empty() && exists(child)) {
         const Vec<Oid> moved = capture::tables_of({child, true}, AccessShareLock);
         capture::reconcile_triggers(moved);
-        if (!capture::obstacle_to_capture({child, true}) && std::ranges::all_of(moved, has_no_pages)) return;
+        is_empty =
+            capture::obstacle_to_capture({child, true}).reason == nullptr && std::ranges::all_of(moved, has_no_pages);
     }
-    for (const View* view : readers) catalog::invalidate(*view, reason);
+    const bool came = capture::with_ancestors(child).contains(parent);
+    const char* reason = format("a partition or child of {} came or went", pg::relation_name(parent));
+    for (const catalog::Source* source : sources) {
+        for (const View* view : source->views) {
+            if (!is_empty || must_hear_of_keys(*view, parent, came))
+                catalog::invalidate(*view, reason, source->id.relid, came ? child : parent);
+        }
+    }
 }
 
 // A new expression for a generated column rewrites its values, and fires no trigger.

@@ -71,22 +71,29 @@ void check_definition(Query* query) {
     check_column_names(column_names(query));
 }
 
-delta::Program* analyze_definition(const Query* query) {
+delta::Program* analyze_definition(const Query* query, const catalog::Options& options) {
     Query* scratch = copy(query);
     AcquireRewriteLocks(scratch, true, false);
     Query* rewritten = linitial_node(Query, QueryRewrite(scratch));
     pg::may_read(rewritten, true);
-    return delta::analyze(rewritten);
+    return delta::analyze(rewritten, options);
 }
 
 void check_method(const catalog::Options& options, const delta::Program& program) {
+    if (options.method == catalog::Method::Partition && program.slicing == nullptr) {
+        pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "the query cannot be refreshed by partition",
+                 "Select, or group by, the partition key or a time bucket of it; or leave out method => 'partition'.",
+                 program.obstacle_to_slicing);
+    }
     if (options.method != catalog::Method::Incremental || program.is_incremental()) return;
     pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "the query cannot be maintained incrementally",
              "Leave out method => 'incremental' to have it recomputed.", join(program.obstacles, "\n"));
 }
 
 void tell_what_matters(const char* name, const catalog::Options& options, const delta::Program& program) {
-    if (options.method == catalog::Method::Full) return;
+    if (options.method == catalog::Method::Full ||
+        (options.method == catalog::Method::Partition && program.fully_captured))
+        return;
     if (!program.is_incremental()) {
         const bool never_fresh = !program.fully_captured && options.real_time;
         ereport(NOTICE, errmsg("view \"%s\" is recomputed at each refresh", name),

@@ -52,6 +52,24 @@ Vec<catalog::Option> option_arguments(FunctionCallInfo fcinfo, int first, int en
     return options;
 }
 
+Vec<Oid> named_partitions(const catalog::View& view, catalog::Method method, Datum array) {
+    const auto refuse = [](const char* message, const char* hint) {
+        pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, message, hint);
+    };
+    if (method == catalog::Method::Full)
+        refuse("a full refresh cannot be limited to some partitions", "Leave out the method, or the partitions.");
+    const Vec<Oid> named = array_contains_nulls(DatumGetArrayTypeP(array)) ? Vec<Oid>{} : pg::from_array<Oid>(array);
+    if (named.empty())
+        refuse("argument \"partitions\" must not be empty or hold NULL",
+               "Name at least one partition, or leave it out.");
+    for (const Oid table : named) {
+        if (!delta::program_of(view).tables.contains(table))
+            refuse(format("view {} does not read {}", pg::relation_name(view.oid), pg::relation_name(table)),
+                   "Name partitions of a table that its query reads.");
+    }
+    return named;
+}
+
 Datum outcome_row(FunctionCallInfo fcinfo, const refresh::Outcome& outcome) {
     TupleDesc description = nullptr;
     get_call_result_type(fcinfo, nullptr, &description);
@@ -107,9 +125,10 @@ HELIOS_FUNCTION(helios_refresh_view) {
     const catalog::View& view = catalog::get_view(PG_GETARG_OID(0));
     const catalog::Method method = catalog::parse_method(TextDatumGetCString(PG_GETARG_DATUM(1)));
     require_maintainer(view.oid);
-    if (!PG_GETARG_BOOL(2)) return outcome_row(fcinfo, refresh::run(view.oid, method, "manual"));
+    const Vec<Oid> partitions = PG_ARGISNULL(3) ? Vec<Oid>{} : named_partitions(view, method, PG_GETARG_DATUM(3));
+    if (!PG_GETARG_BOOL(2)) return outcome_row(fcinfo, refresh::run(view.oid, method, "manual", partitions));
     for (const catalog::View* member : refresh::family_of(view)) require_maintainer(member->oid);
-    return outcome_row(fcinfo, refresh::run_cascade(view.oid, method, "manual"));
+    return outcome_row(fcinfo, refresh::run_cascade(view.oid, method, "manual", partitions));
 }
 
 HELIOS_FUNCTION(helios_verify_view) {

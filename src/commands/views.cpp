@@ -57,7 +57,7 @@ struct Parts {
 Parts make_parts(const char* name, Query* query, const catalog::Options& options, Oid owner) {
     const delta::Program* program = nullptr;
     pg::as_role(owner, owner == GetUserId() ? 0 : SECURITY_RESTRICTED_OPERATION,
-                [&] { program = analyze_definition(query); });
+                [&] { program = analyze_definition(query, options); });
     check_method(options, *program);
     refresh::require_trigger_privileges(*program);
     const Oid definition =
@@ -125,6 +125,14 @@ void replace_query(Oid oid, const catalog::Options& options, Query* query) {
     follow_names(oid);
     start(oid, with_data, "alter", indexes);
     refresh::release_sources(old.sources);
+}
+
+bool needs_other_stores(const View& altered, const catalog::Options& before) {
+    const auto changes = [&](catalog::Method method) {
+        return (altered.options.method == method) != (before.method == method);
+    };
+    return changes(catalog::Method::Partition) ||
+           (changes(catalog::Method::Full) && !delta::program_of(catalog::get_view(altered.oid)).fully_captured);
 }
 
 void rename_relation(Oid relid, const char* view, const char* kind) {
@@ -208,6 +216,10 @@ void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query) {
     refresh::lock_view(oid, true);
     View view = catalog::get_view(oid);
     const catalog::Options before = std::exchange(view.options, checked_options(view.options, given));
+    if (query == nullptr && needs_other_stores(view, before)) {
+        LockRelationOid(oid, AccessExclusiveLock);
+        query = pg::reparse_view(view.definition);
+    }
     if (query != nullptr) return replace_query(oid, view.options, query);
     check_method(view.options, delta::program_of(catalog::get_view(oid)));
 

@@ -145,17 +145,18 @@ Rel* without_distinct(Rel* rel) {
         result->exprs[i] = as_expr(call);
         branches.push({pairs, outputs});
     }
+    ir::column_for(result, as_expr(pg::count_rows(in_branch(0))));
     result->inputs[0] = ir::make_union(columns, branches);
     return result;
 }
 
 // The outputs come first, then the keys and values that are not among them, and last the states.
-void plan_groups(Stage& stage, const Exprs& having) {
+void plan_groups(Stage& stage, const Exprs& having, bool keeps_states) {
     const Rel* rel = stage.rel;
     Grouping& grouping = *(stage.grouping = make<Grouping>());
     storage::Layout& layout = stage.layout;
     const Exprs finished = finished_aggregates(grouping, rel);
-    const Vec<Oid> equalities = add_key_samples(grouping, rel);
+    const Vec<Oid> equalities = keeps_states ? add_key_samples(grouping, rel) : Vec<Oid>{};
 
     Exprs stored;
     for (Expr* output : ir::substitute(stage.outputs, rel->columns, finished)) {
@@ -177,7 +178,7 @@ void plan_groups(Stage& stage, const Exprs& having) {
 
     if (!having.empty()) grouping.visible_column = layout.add_column("helios_visible", {BOOLOID});
     for (Partial& partial : grouping.partials) {
-        if (partial.kind == Kind::Count || partial.kind == Kind::Opaque) continue;
+        if (!keeps_states || partial.kind == Kind::Count || partial.kind == Kind::Opaque) continue;
         partial.state_column = layout.add_column(format("helios_state_{}", partial.value_column + 1), {BYTEAOID});
     }
     layout.finish(key, equalities, kMostKeysInIndex);

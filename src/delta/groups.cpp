@@ -179,7 +179,7 @@ private:
                 Slot* slots = new_slots();
                 for (int i = 0, column = layout_.key.size(); i < partials_.size(); i++, column++) {
                     if (partials_[i].kind == Kind::Count) slots[i].count = DatumGetInt64(summary.values[column]);
-                    if (partials_[i].kind == Kind::Opaque) row_.set(partials_[i].value_column, summary, column);
+                    if (slots[i].state == nullptr) row_.set(partials_[i].value_column, summary, column);
                     if (slots[i].state != nullptr && !summary.nulls[column])
                         slots[i].state->merge_datum(summary.values[column]);
                 }

@@ -2,9 +2,11 @@
 #include "helios/delta/program.hpp"
 
 #include "helios/capture/triggers.hpp"
+#include "helios/delta/slices.hpp"
 #include "helios/delta/stages.hpp"
 #include "helios/ir/translate.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/remote.hpp"
 #include "helios/pg/statement.hpp"
 
 namespace helios::delta {
@@ -44,7 +46,21 @@ void use_column(Program& program, catalog::SourceId id, AttrNumber attnum) {
     if (attnum > 0) std::ranges::find(program.sources, id, &catalog::SourceUse::id)->columns.push_unique(attnum);
 }
 
-void find_sources(Program& program) {
+bool is_foreign(Oid table) { return get_rel_relkind(table) == RELKIND_FOREIGN_TABLE; }
+
+// Behind another role's view, a foreign table is read with that role's user mapping. The stages know only the owner.
+void check_remote_user(Program& program) {
+    const auto is_anothers_view = [&](Oid relid) {
+        return get_rel_relkind(relid) == RELKIND_VIEW && pg::relation_owner(relid) != program.owner;
+    };
+    if (std::ranges::any_of(program.tables, is_foreign) &&
+        std::ranges::any_of(program.survey.relations, is_anothers_view))
+        program.obstacles.push("it reads foreign tables, and a view of another role");
+}
+
+// Returns why changes to some of them go unseen, where that does not keep the query from being planned in stages.
+Vec<const char*> find_sources(Program& program) {
+    Vec<const char*> unseen;
     Vec<catalog::SourceId> seen;
     int mentions = 0;
     pg::each_node(program.query, [&](Node* node) {
@@ -58,15 +74,17 @@ void find_sources(Program& program) {
         seen.push_unique({entry->relid, entry->inh});
     });
     for (const catalog::SourceId& id : seen) {
-        if (const char* obstacle = capture::obstacle_to_capture(id)) {
-            program.obstacles.push(obstacle);
-        } else {
-            program.sources.push({id, {}});
-        }
+        const capture::Obstacle obstacle = capture::obstacle_to_capture(id);
+        if (obstacle.reason != nullptr)
+            (obstacle.takes_declarations ? unseen : program.obstacles).push(obstacle.reason);
+        if (obstacle.reason == nullptr || obstacle.takes_declarations) program.sources.push({id, {}});
         program.tables.append(capture::tables_of(id, NoLock));
     }
-    program.fully_captured = program.obstacles.empty();
+    program.fully_captured = program.obstacles.empty() && unseen.empty();
+    program.has_shards = !unseen.empty() && std::ranges::any_of(program.tables, pg::is_shard);
+    if (!unseen.empty()) check_remote_user(program);
     if (mentions > kMostTables) program.obstacles.push(format("the query reads more than {} tables", kMostTables));
+    return unseen;
 }
 
 void use_scanned_columns(Program& program) {
@@ -74,6 +92,9 @@ void use_scanned_columns(Program& program) {
         ir::any_rel(stage->rel, [&](const ir::Rel* rel) {
             if (rel->op != ir::Op::Scan || !OidIsValid(rel->relid)) return false;
             for (const AttrNumber attnum : rel->attnums) use_column(program, {rel->relid, rel->inherit}, attnum);
+            const_cast<ir::Rel*>(rel)->is_foreign =
+                !program.fully_captured &&
+                std::ranges::any_of(capture::tables_of({rel->relid, rel->inherit}, NoLock), is_foreign);
             return false;
         });
     }
@@ -110,6 +131,7 @@ void plan(Program& program) {
     stage->layout.finish({}, {}, 0);
     program.stages = {stage};
     program.shape = nullptr;
+    program.keeps_states = false;
 
     use_all_columns(program);
 }
@@ -120,6 +142,7 @@ uint64 signature_of(const Program& program) {
     const auto mix = [&](uint64 value) { hash = hash_combine64(hash, value); };
     mix(GetSystemIdentifier());
     mix(program.obstacles.size());
+    mix(program.keeps_states ? 1 : 0);
     for (const catalog::SourceUse& source : program.sources) {
         mix(source.id.encoded());
         for (const AttrNumber column : source.columns) mix(column);
@@ -174,7 +197,7 @@ Program* analyze_view(const catalog::View& view) {
     Program* program = nullptr;
     as_owner(view, [&] {
         in_context(memory, [&] {
-            program = analyze(pg::expand_view(view.definition));
+            program = analyze(pg::expand_view(view.definition), view.options);
             if (program->signature == view.signature) bind_stores(*program, view.stores);
             remember(program);
         });
@@ -194,7 +217,7 @@ bool Program::is_linear_in(catalog::SourceId source) const {
     return stages.size() == 1 && is_incremental() && linear_uses(top().input.rel, source) == 1;
 }
 
-Program* analyze(Query* query) {
+Program* analyze(Query* query, const catalog::Options& options) {
     auto* program = make<Program>();
     program->owner = GetUserId();
     program->query = query;
@@ -208,8 +231,16 @@ Program* analyze(Query* query) {
     program->survey = ir::survey(query);
     for (const Oid view : expanded) program->survey.relations.push_unique(view);
     program->obstacles.append(program->survey.instabilities);
-    find_sources(*program);
+    const Vec<const char*> unseen = find_sources(*program);
+    // States come from aggregates of our own, which other servers do not have.
+    const bool by_partition = options.method == catalog::Method::Partition;
+    program->keeps_states =
+        !by_partition && !program->has_shards && (unseen.empty() || options.method != catalog::Method::Full);
     plan(*program);
+    program->obstacle_to_slicing = plan_slicing(*program);
+    program->obstacles.append(unseen);
+    if (by_partition && program->obstacles.empty())
+        program->obstacles.push(program->slicing ? "its method is partition" : program->obstacle_to_slicing);
     program->signature = signature_of(*program);
     return program;
 }

@@ -11,14 +11,6 @@ namespace {
 
 using ir::Rel;
 
-Rel* with_replaced(Rel* rel, const Rel* node, Rel* replacement) {
-    if (rel == node) return replacement;
-    if (!ir::any_rel(rel, [&](const Rel* other) { return other == node; })) return rel;
-    Rel* changed = make<Rel>(*rel);
-    for (Rel*& input : changed->inputs) input = with_replaced(input, node, replacement);
-    return changed;
-}
-
 class Recursion {
 public:
     Recursion(Run& run, const Stage& stage)
@@ -82,7 +74,7 @@ private:
         with_scratch_memory([&] {
             Exprs columns = stage_.work_table->columns;
             Expr* weight = columns.push(ir::new_column({INT8OID}));
-            Rel* step = with_replaced(stage_.rel->inputs[1], stage_.work_table, ir::make_buffer(rows, columns));
+            Rel* step = ir::with_replaced(stage_.rel->inputs[1], stage_.work_table, ir::make_buffer(rows, columns));
             run_.evaluate({step, weight}, stage_.rel->branches[1], sink);
         });
     }

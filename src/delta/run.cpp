@@ -60,13 +60,18 @@ bool Run::apply(const capture::Pending& pending, const WriteGate* gate) {
     return consistent_;
 }
 
+void Run::extend(const Stage& stage) {
+    if (stage.kind == Stage::Kind::Groups) {
+        fill_groups(*this, stage);
+    } else {
+        fill_rows(*this, stage, [&](RowSink sink) { query_all({stage.rel, stage.outputs}, sink); });
+    }
+}
+
 void Run::fill(Fn<void(const Stage&)> after_stage) {
+    replaces_all_ = true;
     for (const Stage* stage : program_.stages) {
-        if (stage->kind == Stage::Kind::Groups) {
-            fill_groups(*this, *stage);
-        } else {
-            fill_rows(*this, *stage, [&](RowSink sink) { query_all({stage->rel, stage->outputs}, sink); });
-        }
+        extend(*stage);
         advance();
         after_stage(*stage);
         advance();

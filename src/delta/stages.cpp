@@ -56,12 +56,13 @@ public:
         const bool groups = below->op == Op::Aggregate && ir::reads_tables(below) && !has_subquery(having) &&
                             !has_subquery(result.outputs);
 
-        Rel* rel = groups ? with_lowered_inputs(without_distinct(below)) : lower(result.rel);
+        Rel* rel = groups ? below : result.rel;
+        if (program_.keeps_states) rel = groups ? with_lowered_inputs(without_distinct(rel)) : lower(rel);
         Stage* top =
             make<Stage>(Stage{.kind = groups ? Kind::Groups : Kind::Rows, .rel = rel, .outputs = result.outputs});
         for (int i = 0; i < names.size(); i++) top->layout.add_column(names[i], types[i]);
         if (groups) {
-            plan_groups(*top, having);
+            plan_groups(*top, having, program_.keeps_states);
             if (rel->keys.size() == 1) top->layout.add_lookup_index(top->layout.key[0]);
         } else {
             finish_rows(*top, 0);

@@ -40,9 +40,9 @@ storage::Store& Writer::store() {
 }
 
 void Writer::begin_fill() {
-    filling_ = true;
-    store().clear();
-    store().begin_load();
+    filling_ = run_.replaces_all_ || stage_.kind == Stage::Kind::Recompute;
+    if (filling_) store().clear();
+    if (run_.overlay(stage_) == nullptr) store().begin_load();
 }
 
 Row Writer::key_of(Row row) const {
@@ -74,8 +74,9 @@ void Writer::update(ItemPointer tid, Row before, Row after) {
 }
 
 void Writer::remove(ItemPointer tid, Row row) {
+    storage::Store& opened = store();
     pass_on(&row, nullptr);
-    store().remove(tid);
+    opened.remove(tid);
 }
 
 void Writer::close() {

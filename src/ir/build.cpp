@@ -201,7 +201,8 @@ private:
 
     Node* emit_scan(const Rel* rel) {
         if (const Rel* replacement = shared_.override_scan(rel)) return emit(replacement);
-        const int index = pg::add_trusted_table(query_, rel->relid, get_rel_relkind(rel->relid), rel->inherit);
+        const int index = pg::add_trusted_table(query_, rel->relid, get_rel_relkind(rel->relid), rel->inherit,
+                                                rel->is_foreign ? GetUserId() : BOOTSTRAP_SUPERUSERID);
         return bind(index, rel->columns, rel->attnums);
     }
 

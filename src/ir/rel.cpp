@@ -114,6 +114,14 @@ Rel* with_exprs(const Rel* rel, Fn<Expr*(Expr*)> change) {
     return changed;
 }
 
+Rel* with_replaced(Rel* rel, const Rel* node, Rel* replacement) {
+    if (rel == node) return replacement;
+    if (!any_rel(rel, [&](const Rel* other) { return other == node; })) return rel;
+    Rel* changed = make<Rel>(*rel);
+    for (Rel*& input : changed->inputs) input = with_replaced(input, node, replacement);
+    return changed;
+}
+
 Exprs free_columns(const Rel* rel) {
     check_stack_depth();
     CHECK_FOR_INTERRUPTS();

@@ -2,7 +2,7 @@
 
 namespace helios::pg {
 
-int add_trusted_table(Query* query, Oid relid, char relkind, bool inherit) {
+int add_trusted_table(Query* query, Oid relid, char relkind, bool inherit, Oid reader) {
     RangeTblEntry* entry = makeNode(RangeTblEntry);
     entry->rtekind = RTE_RELATION;
     entry->relid = relid;
@@ -17,7 +17,7 @@ int add_trusted_table(Query* query, Oid relid, char relkind, bool inherit) {
     RangeTblEntry* permissions = entry;
 #endif
     permissions->requiredPerms = ACL_SELECT;
-    permissions->checkAsUser = BOOTSTRAP_SUPERUSERID;
+    permissions->checkAsUser = reader;
     query->rtable = lappend(query->rtable, entry);
     return list_length(query->rtable);
 }

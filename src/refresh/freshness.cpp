@@ -3,14 +3,25 @@
 namespace helios::refresh {
 namespace {
 
-const char* why_stale(const catalog::View& view, const delta::Program& program, const catalog::State& state,
-                      Snapshot snapshot) {
-    if (!state.populated) return "it has not been populated";
-    for (const catalog::Invalidation& invalidation : catalog::read_invalidations(view.oid)) {
-        if (!state.frontier.covers(invalidation.moment)) return invalidation.reason;
+// Older events may have been trimmed since, if the state is not the latest.
+const char* sort_invalidations(const catalog::View& view, const catalog::State& state,
+                               Vec<catalog::Invalidation>& replaced) {
+    for (const catalog::Invalidation& event : catalog::read_invalidations(view.oid)) {
+        if (state.frontier.covers(event.moment)) continue;
+        if (!OidIsValid(event.partition)) return event.reason;
+        replaced.push(event);
     }
+    if (replaced.empty()) return nullptr;
+    const catalog::State latest = catalog::latest_state(view.oid);
+    return memcmp(&latest.tid, &state.tid, sizeof(state.tid)) == 0 ? nullptr : replaced[0].reason;
+}
+
+const char* why_stale(const catalog::View& view, const delta::Program& program, const catalog::State& state,
+                      Snapshot snapshot, Vec<catalog::Invalidation>& replaced) {
+    if (!state.populated) return "it has not been populated";
+    if (const char* reason = sort_invalidations(view, state, replaced)) return reason;
     if (program.signature != view.signature) return "its definition or its tables changed";
-    if (!program.fully_captured) return program.obstacles[0];
+
     if (state.frontier.is_own() && state.frontier.is_ahead_of(snapshot))
         return "it is newer than this transaction's snapshot";
     if (capture::changed_since(view.sources, snapshot->curcid)) return "its tables changed after the statement began";
@@ -22,7 +33,9 @@ const char* why_stale(const catalog::View& view, const delta::Program& program, 
 
 int64 Freshness::staleness() const {
     if (is_fresh()) return 0;
-    const TimestampTz since = stale_reason ? state->refreshed_at : pending->since().value_or(state->refreshed_at);
+    const TimestampTz since = !sees_all_changes ? state->fully_refreshed_at
+                              : stale_reason    ? state->refreshed_at
+                                                : pending->since().value_or(state->refreshed_at);
     return std::max<int64>(GetCurrentTimestamp() - since, 1);
 }
 
@@ -32,7 +45,11 @@ Freshness freshness_of(const catalog::View& view, const delta::Program& program,
         freshness.stale_reason = "it has not been populated";
         return freshness;
     }
-    freshness.stale_reason = why_stale(view, program, *freshness.state, snapshot);
+    freshness.stale_reason = why_stale(view, program, *freshness.state, snapshot, freshness.replaced);
+    freshness.can_catch_up = freshness.stale_reason == nullptr;
+    freshness.sees_all_changes = program.fully_captured;
+    if (freshness.can_catch_up && !program.fully_captured) freshness.stale_reason = program.obstacles[0];
+    if (freshness.can_catch_up && !freshness.replaced.empty()) freshness.stale_reason = freshness.replaced[0].reason;
     freshness.pending =
         make<capture::Pending>(view.sources, freshness.state->frontier, view.is_immediate() ? nullptr : snapshot);
     return freshness;

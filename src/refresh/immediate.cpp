@@ -47,8 +47,8 @@ bool is_stale(const View& view, const delta::Program& program, const catalog::Fr
 }
 
 // A view that cannot be recomputed must not stop the commit. It stays stale, and the worker tries again.
-void recompute(const View& view) {
-    const ErrorData* error = pg::attempt([&] { run(view.oid, catalog::Method::Full, "commit"); });
+void recompute(const View& view, catalog::Method method = catalog::Method::Full) {
+    const ErrorData* error = pg::attempt([&] { run(view.oid, method, "commit"); });
     if (error == nullptr) return;
     if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED) ReThrowError(const_cast<ErrorData*>(error));
     lock_part(view.oid, kAllGroups, RowExclusiveLock);
@@ -105,8 +105,8 @@ void keep_up(Oid oid) {
         const capture::Pending pending(view->sources, frontier, nullptr);
         const bool stale = is_stale(*view, program, frontier);
         if (!stale && pending.changes() == 0) return;
-        if (stale || !program.is_incremental() || view->options.method == catalog::Method::Full)
-            return recompute(*view);
+        if (stale) return recompute(*view, catalog::Method::Auto);
+        if (!program.is_incremental() || view->options.method == catalog::Method::Full) return recompute(*view);
         if (apply_own_changes(*view, program, pending)) return;
     }
 }

@@ -3,7 +3,9 @@
 #include "helios/capture/triggers.hpp"
 #include "helios/delta/run.hpp"
 #include "helios/pg/progress.hpp"
+#include "helios/pg/remote.hpp"
 #include "helios/refresh/freshness.hpp"
+#include "helios/refresh/partitions.hpp"
 #include "helios/refresh/structure.hpp"
 
 namespace helios::refresh {
@@ -43,8 +45,10 @@ const char* why_recomputing_pays(const View& view, const delta::Program& program
 
 // Why the refresh must or should be a full one, or null.
 const char* why_full(const View& view, const delta::Program& program, const Freshness& freshness, Method method) {
+    const bool trusts_loaders = method == Method::Incremental && program.keeps_states && !program.fully_captured;
+    if (trusts_loaders && freshness.can_catch_up && freshness.replaced.empty()) return nullptr;
     if (freshness.stale_reason != nullptr)
-        return program.fully_captured ? freshness.stale_reason : join(program.obstacles, "; ");
+        return program.fully_captured || trusts_loaders ? freshness.stale_reason : join(program.obstacles, "; ");
     if (method == Method::Full) return "a full refresh was asked for";
     if (freshness.pending->changes() == 0) return nullptr;
     if (!program.is_incremental()) return join(program.obstacles, "; ");
@@ -75,7 +79,7 @@ int64 recompute(const View& view, const delta::Program& program, bool is_new) {
         pg::report_phase(&stage == &program.top() ? "finishing" : "recomputing");
     };
     pg::report_phase("recomputing");
-    if (program.is_incremental()) {
+    if (program.top().kind != delta::Stage::Kind::Recompute) {
         run.fill(finish_store);
     } else {
         delta::fill_rows(run, program.top(),
@@ -109,7 +113,7 @@ void record(const View& view, catalog::State state, const Outcome& outcome, cons
     if (strcmp(outcome.method, "full") == 0) {
         state.fully_refreshed_at = started_at;
         state.full_ms = outcome.duration_ms;
-    } else if (outcome.changes >= kLeastMeasuredChanges) {
+    } else if (outcome.reason == nullptr && outcome.changes >= kLeastMeasuredChanges) {
         state.ms_per_change = outcome.duration_ms / static_cast<double>(outcome.changes);
     }
     catalog::write_state(view.oid, state);
@@ -177,7 +181,29 @@ bool may_see_key_twice(const View& view, const catalog::Frontier& frontier) {
     return found;
 }
 
-Outcome run_prepared(const Prepared& prepared, Method method, const char* trigger, TimestampTz started_at) {
+// Sets the outcome's method, and its reason if it has none.
+void bring_up_to_date(const Prepared& prepared, const Freshness& freshness,
+                      const std::optional<ChangedPartitions>& changed, Outcome& outcome) {
+    const delta::Program& program = *prepared.program;
+    if (program.has_shards) pg::plan_by_shard();
+    if (outcome.reason == nullptr && changed) {
+        pg::report_phase("recomputing");
+        const Reloaded reloaded = reload_stores(program, *changed, freshness);
+        outcome = {"partition", reloaded.summary, outcome.changes, reloaded.rows_written, 0};
+        if (reloaded.obstacle == nullptr) return;
+        outcome.reason = reloaded.obstacle;
+    } else if (outcome.reason == nullptr) {
+        delta::Run run(program, delta::Run::Target::Stores);
+        outcome.reason = apply_changes(run, program, *freshness.pending);
+        outcome.rows_written = run.rows_written();
+        run.advance();
+    }
+    outcome.method = outcome.reason ? "full" : "incremental";
+    if (outcome.reason != nullptr) outcome.rows_written = recompute(*prepared.view, program, prepared.installed);
+}
+
+Outcome run_prepared(const Prepared& prepared, Method method, const Vec<Oid>& partitions, const char* trigger,
+                     TimestampTz started_at) {
     const View& view = *prepared.view;
     const delta::Program& program = *prepared.program;
     UpdateActiveSnapshotCommandId();
@@ -186,22 +212,14 @@ Outcome run_prepared(const Prepared& prepared, Method method, const char* trigge
     catalog::State state = freshness.state.value_or(catalog::State{});
     if (IsolationUsesXactSnapshot()) require_latest_state(view, state, catalog::latest_state(view.oid));
 
-    Outcome outcome{"none", why_full(view, program, freshness, method),
+    const std::optional<ChangedPartitions> changed = changed_partitions(view, program, freshness, method, partitions);
+    Outcome outcome{"none", changed ? changed->obstacle : why_full(view, program, freshness, method),
                     freshness.pending ? freshness.pending->changes() : 0, 0, 0};
-    if (outcome.reason == nullptr && outcome.changes == 0 && state.failures_in_a_row == 0) {
+    if (outcome.reason == nullptr && !changed && outcome.changes == 0 && state.failures_in_a_row == 0) {
         return {"none", "no changes are pending", 0, 0, milliseconds_since(started_at)};
     }
     const catalog::Frontier before = std::exchange(state.frontier, catalog::Frontier::of(GetActiveSnapshot()));
-    delta::as_owner(view, program, [&] {
-        if (outcome.reason == nullptr) {
-            delta::Run run(program, delta::Run::Target::Stores);
-            outcome.reason = apply_changes(run, program, *freshness.pending);
-            outcome.rows_written = run.rows_written();
-            run.advance();
-        }
-        outcome.method = outcome.reason ? "full" : "incremental";
-        if (outcome.reason != nullptr) outcome.rows_written = recompute(view, program, prepared.installed);
-    });
+    delta::as_owner(view, program, [&] { bring_up_to_date(prepared, freshness, changed, outcome); });
     if (outcome.reason != nullptr) trim_invalidations(view, before);
     outcome.duration_ms = milliseconds_since(started_at);
     record(view, state, outcome, trigger, started_at);
@@ -211,7 +229,8 @@ Outcome run_prepared(const Prepared& prepared, Method method, const char* trigge
     return outcome;
 }
 
-Outcome run_together(const Vec<Oid>& views, Oid reported, Method method, const char* trigger) {
+Outcome run_together(const Vec<Oid>& views, Oid reported, Method method, const Vec<Oid>& partitions,
+                     const char* trigger) {
     TimestampTz started_at = GetCurrentTimestamp();
     PushActiveSnapshot(GetTransactionSnapshot());
     bool must_be_latest = false;
@@ -224,7 +243,8 @@ Outcome run_together(const Vec<Oid>& views, Oid reported, Method method, const c
     Outcome outcome{};
     for (const Prepared& prepared : all) {
         pg::with_progress(prepared.view->oid, trigger, "applying changes", [&] {
-            const Outcome own = run_prepared(prepared, method, trigger, started_at);
+            const Outcome own = run_prepared(prepared, method, prepared.view->oid == reported ? partitions : Vec<Oid>{},
+                                             trigger, started_at);
             if (prepared.view->oid == reported) outcome = own;
         });
         started_at = GetCurrentTimestamp();
@@ -263,7 +283,9 @@ bool lock_view(Oid view, bool wait) {
            pg::lock_object(pg::LockKind::Refresh, view, 0, ExclusiveLock, wait) && catalog::find_view(view) != nullptr;
 }
 
-Outcome run(Oid view, Method method, const char* trigger) { return run_together({view}, view, method, trigger); }
+Outcome run(Oid view, Method method, const char* trigger, const Vec<Oid>& partitions) {
+    return run_together({view}, view, method, partitions, trigger);
+}
 
 void hand_over(Oid view) {
     if (IsolationUsesXactSnapshot()) {
@@ -280,10 +302,10 @@ void hand_over(Oid view) {
     PopActiveSnapshot();
 }
 
-Outcome run_cascade(Oid view, Method method, const char* trigger) {
+Outcome run_cascade(Oid view, Method method, const char* trigger, const Vec<Oid>& partitions) {
     Vec<Oid> views;
     for (const View* member : in_dependency_order(family_of(catalog::get_view(view)))) views.push(member->oid);
-    return run_together(views, view, method, trigger);
+    return run_together(views, view, method, partitions, trigger);
 }
 
 // Recomputing a small view is too quick to need holding back.
@@ -294,7 +316,9 @@ bool would_recompute(const View& view) {
         const Freshness freshness = freshness_of(view, program, GetActiveSnapshot());
         const bool is_small =
             program.is_incremental() && freshness.state && freshness.state->full_ms < kLeastMeasuredMs;
-        recomputes = !is_small && why_full(view, program, freshness, view.options.method) != nullptr;
+        const auto changed = changed_partitions(view, program, freshness, view.options.method);
+        recomputes = !is_small &&
+                     (changed ? changed->obstacle : why_full(view, program, freshness, view.options.method)) != nullptr;
     });
     return recomputes;
 }
@@ -323,7 +347,7 @@ void cap_backlog(Oid oid) {
         const Freshness freshness = freshness_of(*view, *program, GetActiveSnapshot());
         const int64 changes = freshness.pending ? freshness.pending->changes() : 0;
         if (changes < kLeastDroppedChanges) return;
-        if (freshness.stale_reason == nullptr && program->is_incremental() &&
+        if (freshness.can_catch_up && (program->keeps_states || program->slicing != nullptr) &&
             static_cast<double>(changes) < source_rows(*program))
             return;
         catalog::trim_invalidations(*view, [](catalog::Moment) { return false; });

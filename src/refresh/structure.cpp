@@ -11,7 +11,8 @@ namespace helios::refresh {
 void require_trigger_privileges(const delta::Program& program) {
     for (const catalog::SourceUse& source : program.sources) {
         const Oid table = source.id.relid;
-        if (catalog::owner_of(table) != nullptr || pg_class_aclcheck(table, program.owner, ACL_TRIGGER) == ACLCHECK_OK)
+        if (catalog::owner_of(table) != nullptr ||
+            pg_class_aclcheck(table, program.owner, ACL_TRIGGER) == ACLCHECK_OK || !capture::needs_triggers(source.id))
             continue;
         pg::fail(ERRCODE_INSUFFICIENT_PRIVILEGE,
                  format("permission denied to capture changes to table {}", pg::relation_name(table)),

@@ -4,6 +4,7 @@
 #include "helios/rewrite/candidates.hpp"
 
 #include "helios/pg/compat.hpp"
+#include "helios/pg/remote.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/rewrite/exact.hpp"
 #include "helios/rewrite/settings.hpp"
@@ -269,6 +270,9 @@ const char* why_untrusted(const catalog::View& view, const delta::Program& progr
         if (owner != GetUserId() && !pg::owns_relation(relation, owner)) return "its owner does not own its tables";
         if (check_enable_rls(relation, InvalidOid, true) == RLS_ENABLED) return "row security applies to its tables";
     }
+    const auto is_same_remotely = [&](Oid table) { return pg::has_same_remote_user(table, owner, GetUserId()); };
+    if (!program.fully_captured && !std::ranges::all_of(program.tables, is_same_remotely))
+        return "its owner is another user on a foreign server";
     if (!may_execute_all(program)) return "it calls a function that this role may not";
     return delta::settings_match(view, program) ? nullptr : "it was computed under other settings";
 }

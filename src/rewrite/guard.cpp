@@ -7,6 +7,7 @@
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/guard_node.hpp"
 #include "helios/rewrite/merge.hpp"
+#include "helios/rewrite/partitions.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -182,6 +183,9 @@ private:
         const refresh::Freshness freshness = refresh::freshness_of(view, program, request_->snapshot);
         if (!freshness.state || !freshness.state->populated) return freshness.stale_reason;
         if (freshness.staleness() <= view.options.max_staleness) return nullptr;
+        if (const auto stale = StaleSlices::find(view, program, freshness, guard_.named == NIL ? original_ : nullptr))
+            return stale->cost() > guard_.cost_saved && !is_forced() ? "too many partitions changed"
+                                                                     : why_not_mix(*stale);
         if (freshness.stale_reason != nullptr) return freshness.stale_reason;
         const Cost cost = static_cast<double>(freshness.pending->changes()) *
                           (program.is_simple() ? kCostPerSimpleChange : kCostPerJoinedChange);
@@ -191,8 +195,17 @@ private:
         return why_not_merge(view, program, freshness);
     }
 
+    const char* why_not_mix(const StaleSlices& stale) {
+        if (stale.slices.empty() && !stale.changed.applies_changes) return nullptr;
+        return why_not_overlay(stale.view, stale.freshness, stale.overlay(request_->snapshot));
+    }
+
     const char* why_not_merge(const View& view, const delta::Program& program, const refresh::Freshness& freshness) {
-        const storage::Overlay* overlay = pending_overlay(view, program, freshness, request_->snapshot);
+        return why_not_overlay(view, freshness, pending_overlay(view, program, freshness, request_->snapshot));
+    }
+
+    const char* why_not_overlay(const View& view, const refresh::Freshness& freshness,
+                                const storage::Overlay* overlay) {
         if (overlay == nullptr) return "its pending changes cannot be merged";
         report_.buffers.append(std::array{overlay->added, overlay->removed});
         if (!overlay->is_empty()) overlay->merge_into(statement(), view.storage());
@@ -204,6 +217,7 @@ private:
     const char* why_not_real_time(const View& view, const delta::Program& program) {
         if (const char* reason = why_tables_must_be_read()) return reason;
         const refresh::Freshness freshness = refresh::freshness_of(view, program, request_->snapshot);
+        if (const auto stale = StaleSlices::find(view, program, freshness, nullptr)) return why_not_mix(*stale);
         if (freshness.stale_reason != nullptr || freshness.is_fresh()) return freshness.stale_reason;
         const int64 changes = freshness.pending->changes();
         if (changes > kAlwaysMergedChanges &&

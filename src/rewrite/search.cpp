@@ -7,6 +7,7 @@
 #include "helios/refresh/freshness.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/options.hpp"
+#include "helios/rewrite/partitions.hpp"
 #include "helios/rewrite/settings.hpp"
 
 namespace helios::rewrite {
@@ -242,6 +243,7 @@ Cost cost_of_pending_changes(Oid view_oid) {
     if (program == nullptr || !ActiveSnapshotSet()) return 0;
     const refresh::Freshness freshness = refresh::freshness_of(*view, *program, GetActiveSnapshot());
     if (freshness.is_fresh() || (freshness.state && freshness.staleness() < view->options.max_staleness)) return 0;
+    if (const auto stale = StaleSlices::find(*view, *program, freshness, nullptr)) return stale->cost();
     if (freshness.stale_reason != nullptr || !program->is_incremental()) return disable_cost;
     return static_cast<double>(freshness.pending->changes()) * kTuplesPerChange * cpu_tuple_cost *
            program->sources.size();

@@ -19,14 +19,16 @@ CREATE UNIQUE INDEX ON helios_store.states (view);
 COMMENT ON MATERIALIZED VIEW helios_store.states IS 'How far each view has got';
 
 CREATE MATERIALIZED VIEW helios_store.invalidations AS
-SELECT NULL::oid AS view, NULL::int8 AS transaction, NULL::int8 AS command, NULL::text AS reason
+SELECT NULL::oid AS view, NULL::int8 AS transaction, NULL::int8 AS command, NULL::text AS reason,
+       NULL::oid AS partitioned, NULL::oid AS partition
 WHERE false;
 CREATE INDEX ON helios_store.invalidations (view);
 COMMENT ON MATERIALIZED VIEW helios_store.invalidations IS 'Events that only a full refresh makes up for';
 
 CREATE MATERIALIZED VIEW helios_store.change_log WITH (toast_tuple_target = 8160) AS
 SELECT NULL::int8 AS source, NULL::int8 AS transaction, NULL::timestamptz AS committed_at, NULL::oid AS command,
-       NULL::int4 AS added, NULL::int4 AS removed, NULL::int4 AS changes, NULL::bytea AS batch
+       NULL::int4 AS added, NULL::int4 AS removed, NULL::int4 AS changes, NULL::bytea AS batch,
+       NULL::oid[] AS partitions
 WHERE false;
 ALTER MATERIALIZED VIEW helios_store.change_log ALTER batch SET STORAGE EXTERNAL, ALTER batch SET STATISTICS 0;
 CREATE INDEX ON helios_store.change_log (source, transaction);

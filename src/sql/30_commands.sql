@@ -27,10 +27,14 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'helios_drop_view';
 COMMENT ON FUNCTION helios.drop_view IS 'Drops a view with its storage and change capture';
 
 CREATE FUNCTION helios.refresh_view(
-    view regclass, INOUT method text = 'auto', cascade bool = false,
+    view regclass, INOUT method text = 'auto', cascade bool = false, partitions regclass[] = NULL,
     OUT reason text, OUT changes int8, OUT rows_written int8, OUT duration_ms float8)
 LANGUAGE c AS 'MODULE_PATHNAME', 'helios_refresh_view';
 COMMENT ON FUNCTION helios.refresh_view IS 'Brings a view up to date, and says how';
+
+CREATE FUNCTION helios.record_change(source regclass, old_row anyelement, new_row anyelement)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'helios_record_change';
+COMMENT ON FUNCTION helios.record_change IS 'Declares a change to a table whose changes cannot be captured';
 
 CREATE FUNCTION helios.verify_view(view regclass)
 RETURNS int8 LANGUAGE c AS 'MODULE_PATHNAME', 'helios_verify_view';

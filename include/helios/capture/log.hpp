@@ -23,6 +23,9 @@ public:
     // No transaction before this one can have a part in them.
     TransactionId first_transaction() const;
 
+    // The tables that the changes to a partitioned source were made to.
+    Vec<Oid> partitions(catalog::SourceId source) const;
+
     // The rows as captured: one that came and went is there twice.
     void read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
               ChangeSink sink) const;

@@ -31,6 +31,8 @@ private:
     bool is_unchanged(Row before, Row after) const;
 
     catalog::SourceId source_;
+    Oid partition_;  // InvalidOid unless the source is partitioned
+    bool keeps_rows_;
     uint64 generation_;
     Vec<BatchColumn> columns_;
     Vec<int> places_;
@@ -41,6 +43,7 @@ struct OwnBatch {
     catalog::SourceId source;
     CommandId command;  // of its last change
     Tally tally;
+    Vec<Oid> partitions;  // those that its changes were made to, in order
 };
 
 // `bytes` loads the batch, and is valid until `visit` returns.

@@ -11,8 +11,16 @@ Vec<Oid> tables_of(catalog::SourceId source, LOCKMODE lock);
 // The table, its parents, theirs, and so on.
 Vec<Oid> with_ancestors(Oid table);
 
-// Why some changes to the source would go unseen, or null.
-const char* obstacle_to_capture(catalog::SourceId source);
+// Why some changes to a source would go unseen.
+struct Obstacle {
+    const char* reason = nullptr;
+    bool takes_declarations = false;  // the table is an ordinary one to read, and a loader may say how it changed
+};
+
+Obstacle obstacle_to_capture(catalog::SourceId source);
+
+// Whether changes to any of the source's tables can be captured.
+bool needs_triggers(catalog::SourceId source);
 
 // Whether one of these tables has a partition that DETACH CONCURRENTLY has not finished with. Whether that still
 // belongs to its parent depends on who looks.

@@ -6,7 +6,7 @@
 namespace helios::catalog {
 
 enum class Mode : uint8_t { Immediate, OnCommit, Scheduled, Manual };
-enum class Method : uint8_t { Auto, Incremental, Full };
+enum class Method : uint8_t { Auto, Incremental, Partition, Full };
 
 struct Option {
     const char* name;

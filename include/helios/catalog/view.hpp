@@ -36,6 +36,10 @@ struct Moment {
 struct Invalidation {
     Moment moment;
     const char* reason;
+
+    // If it replaced only the rows of one partition: the source, and that partition or the parent that lost it.
+    Oid partitioned = InvalidOid;
+    Oid partition = InvalidOid;
 };
 
 struct View {
@@ -66,6 +70,7 @@ struct Source {
     Vec<AttrNumber> columns;
     Vec<const View*> views;
     bool logged;
+    bool keeps_rows = false;  // otherwise its views need to know only which partitions changed
 };
 
 enum class OwnTable : uint8_t { Views, States, Invalidations, ChangeLog, History };
@@ -95,7 +100,7 @@ uint64 generation();
 // Each of these tells every backend, once the transaction commits.
 void save_view(const View& view);
 void forget_view(Oid view);
-void invalidate(const View& view, const char* reason);
+void invalidate(const View& view, const char* reason, Oid partitioned = InvalidOid, Oid partition = InvalidOid);
 
 // As of this instant. A backend may see a commit before it hears that its cached list is out of date.
 Vec<Invalidation> read_invalidations(Oid view);

@@ -11,7 +11,7 @@ void check_definition(Query* query);
 Vec<const char*> column_names(const Query* query);
 
 // Analyzes a definition as a view with the current user as its owner would.
-delta::Program* analyze_definition(const Query* query);
+delta::Program* analyze_definition(const Query* query, const catalog::Options& options = {});
 
 // Raises an error if the options ask for a method that the program does not have.
 void check_method(const catalog::Options& options, const delta::Program& program);

@@ -72,6 +72,8 @@ struct Shape {
     AttrNumber visible;
 };
 
+struct Slicing;
+
 struct Program {
     Oid owner;
 
@@ -81,8 +83,18 @@ struct Program {
     Vec<catalog::SourceUse> sources;
     Vec<Oid> tables;  // the sources and their descendants
 
-    // Why it cannot be incremental. If there is any, the only stage is a Recompute.
+    // Why it cannot be incremental. If the query itself is why, the only stage is a Recompute.
     Vec<const char*> obstacles;
+
+    // Whether changes can be applied to its stores. If not, one stage holds only the result.
+    bool keeps_states;
+
+    // Null unless some partitions can be recomputed alone.
+    const Slicing* slicing;
+    const char* obstacle_to_slicing;
+
+    // Whether other servers can do part of the work of recomputing it.
+    bool has_shards;
 
     // Whether the result changes only when capture sees a change.
     bool fully_captured;
@@ -119,7 +131,7 @@ const Program& program_of(const catalog::View& view);
 const Program* try_program_of(const catalog::View& view);
 
 // Not cached, and bound to no stores. Runs as the current user. `query` is rewritten, and is changed.
-Program* analyze(Query* query);
+Program* analyze(Query* query, const catalog::Options& options);
 void bind_stores(const Program& program, const Vec<Oid>& stores);
 
 // Runs `work` as the view's owner, under a restricted search path and the settings of its creation.

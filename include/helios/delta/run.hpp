@@ -40,6 +40,9 @@ public:
     // `after_stage` runs once a store is full and before anything reads it.
     void fill(Fn<void(const Stage&)> after_stage);
 
+    // Computes the rows of a stage, and adds them to those in its store.
+    void extend(const Stage& stage);
+
     int64 rows_written() const { return rows_written_; }
     storage::Overlay* overlay(const Stage& stage) const { return state_of(stage).overlay; }
     void release_overlays() const;
@@ -96,6 +99,7 @@ private:
     Vec<pg::Buffer*> buffers_;
     int64 rows_written_ = 0;
     bool consistent_ = true;
+    bool replaces_all_ = false;
 };
 
 // Changes a stage's store, and passes the changes on to later stages and to the views built on this one.
@@ -103,7 +107,7 @@ class Writer {
 public:
     Writer(Run& run, const Stage& stage);
 
-    // Deletes all rows and prepares to load new ones, which are not passed on.
+    // Prepares to load many rows. If the run replaces all, the old ones are deleted and nothing is passed on.
     void begin_fill();
 
     // Visits the stored rows with this key until `visit` returns false.

@@ -14,7 +14,7 @@ void plan_stages(Program& program, const ir::Result& result, const Vec<const cha
 ir::Rel* without_distinct(ir::Rel* aggregate);
 
 // Completes a stage whose `rel` is an Aggregate and whose layout has the outputs so far.
-void plan_groups(Stage& stage, const Exprs& having);
+void plan_groups(Stage& stage, const Exprs& having, bool keeps_states = true);
 
 // `aggregate` is as translated, and null for a view without one.
 Shape* shape_of(const Stage& top, ir::Rel* input, const ir::Rel* aggregate, const ir::Result& result,

@@ -65,6 +65,7 @@ struct Rel {
 
     Oid relid = InvalidOid;
     bool inherit = false;
+    bool is_foreign = false;  // in part at least, so that it matters which role reads it
     Vec<AttrNumber> attnums = {};
     pg::Buffer* buffer = nullptr;
     RangeTblEntry* entry = nullptr;
@@ -114,6 +115,8 @@ Exprs own_exprs(const Rel* rel);
 
 // A copy of the node alone, with `change` applied to its own expressions.
 Rel* with_exprs(const Rel* rel, Fn<Expr*(Expr*)> change);
+// A copy of the tree in which `replacement` stands for `node`.
+Rel* with_replaced(Rel* rel, const Rel* node, Rel* replacement);
 bool any_rel(const Rel* rel, Fn<bool(const Rel*)> test);
 
 // Whether the rows can change: constant nodes need no upkeep, and may stay correlated.

@@ -6,7 +6,7 @@
 namespace helios::pg {
 
 // Appends a table to the range table. The caller has settled who may read it.
-int add_trusted_table(Query* query, Oid relid, char relkind, bool inherit);
+int add_trusted_table(Query* query, Oid relid, char relkind, bool inherit, Oid reader = BOOTSTRAP_SUPERUSERID);
 
 // A SELECT, with no outputs yet, from what has been added to the parser.
 Query* query_from(const ParseState* parser);

@@ -13,6 +13,11 @@ struct Freshness {
     const char* stale_reason = nullptr;
     capture::Pending* pending = nullptr;  // present whenever `state` is
 
+    // Whether it is stale, if at all, only for changes that cannot be seen and for these replaced partitions.
+    bool can_catch_up = false;
+    bool sees_all_changes = true;
+    Vec<catalog::Invalidation> replaced = {};
+
     bool is_fresh() const { return stale_reason == nullptr && pending->changes() == 0; }
 
     // How long ago the stores were last right, in microseconds.

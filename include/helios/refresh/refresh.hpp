@@ -6,7 +6,7 @@
 namespace helios::refresh {
 
 struct Outcome {
-    const char* method;  // none, incremental or full
+    const char* method;  // none, incremental, partition or full
     const char* reason;
     int64 changes;
     int64 rows_written;
@@ -19,14 +19,15 @@ bool lock_view(Oid view, bool wait);
 
 // Locks and refreshes the view in the current transaction, and records that. Checks no privileges.
 // `trigger` says why, for the history. Needs no snapshot. Does not record a refresh that found nothing to do.
-Outcome run(Oid view, catalog::Method method, const char* trigger);
+// `partitions` are recomputed whether or not they are known to have changed.
+Outcome run(Oid view, catalog::Method method, const char* trigger, const Vec<Oid>& partitions = {});
 
 // Refreshes a view whose writers are locked out, and moves its frontier up to now even if nothing is pending,
 // so that the log and immediate upkeep can take over from each other.
 void hand_over(Oid view);
 
 // Refreshes, under one snapshot, the views that this one is built on, itself, and the views built on it.
-Outcome run_cascade(Oid view, catalog::Method method, const char* trigger);
+Outcome run_cascade(Oid view, catalog::Method method, const char* trigger, const Vec<Oid>& partitions = {});
 
 // Whether run() with the view's own method would now recompute it.
 bool would_recompute(const catalog::View& view);

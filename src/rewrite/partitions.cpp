@@ -1,0 +1,58 @@
+#include "helios/rewrite/partitions.hpp"
+
+#include "helios/capture/triggers.hpp"
+
+namespace helios::rewrite {
+namespace {
+
+// Of reading a row and adding it to a group.
+constexpr Cost kTuplesPerRow = 3;
+constexpr Cost kTuplesPerChange = 50;
+
+// The partitions that the planner pruned are not in the range table.
+bool reads(const PlannedStmt* plan, Oid partition) {
+    return std::ranges::any_of(each<RangeTblEntry>(plan->rtable),
+                               [&](const RangeTblEntry* entry) { return entry->relid == partition; });
+}
+
+}  // namespace
+
+std::optional<StaleSlices> StaleSlices::find(const catalog::View& view, const delta::Program& program,
+                                             const refresh::Freshness& freshness, const PlannedStmt* plan) {
+    auto changed = refresh::changed_partitions(view, program, freshness, catalog::Method::Auto);
+    const auto try_lock = [](Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); };
+    if (!changed || changed->obstacle != nullptr || !std::ranges::all_of(program.tables, try_lock) ||
+        !std::ranges::all_of(changed->tables, try_lock) || !try_lock(view.storage()) || !program.valid) {
+        return std::nullopt;
+    }
+    if (plan != nullptr && freshness.replaced.empty())
+        changed->tables.erase_if([&](Oid partition) { return !reads(plan, partition); });
+    std::optional<Vec<delta::Slice>> slices;
+    pg::attempt([&] { delta::as_owner(view, [&] { slices = delta::slices_for(*program.slicing, changed->tables); }); });
+    return slices ? std::optional(StaleSlices{view, program, freshness, *changed, *slices}) : std::nullopt;
+}
+
+Cost StaleSlices::cost() const {
+    double tuples = changed.applies_changes ? kTuplesPerChange * static_cast<double>(freshness.pending->changes()) : 0;
+    for (const delta::Slice& slice : slices) {
+        for (const Oid partition : slice.partitions)
+            tuples += kTuplesPerRow * refresh::estimated_rows(capture::tables_of({partition, true}, NoLock));
+    }
+    return tuples * cpu_tuple_cost;
+}
+
+const storage::Overlay* StaleSlices::overlay(Snapshot snapshot) const {
+    delta::Reload pass(program, slices, delta::Run::Target::Overlays);
+    bool is_complete = false;
+    pg::attempt([&] {
+        PushActiveSnapshot(snapshot);
+        with_scratch_memory([&] {
+            delta::as_owner(view, [&] { is_complete = refresh::reload(pass, changed, freshness) == nullptr; });
+        });
+        PopActiveSnapshot();
+    });
+    if (!is_complete) pass.run().release_overlays();
+    return is_complete ? pass.run().overlay(pass.rest().top()) : nullptr;
+}
+
+}  // namespace helios::rewrite
