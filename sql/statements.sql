@@ -27,6 +27,16 @@ CREATE MATERIALIZED VIEW nightly WITH (HELIOS.Schedule = '0 3 1 1 *', helios.tim
 TABLE sale;
 SELECT refresh, schedule, timezone, real_time FROM helios.views WHERE view = 'nightly'::regclass;
 
+-- In a function, with quoted options. It reports its rows, as the built-in statement does.
+DO $$
+DECLARE rows int;
+BEGIN
+    CREATE MATERIALIZED VIEW busy WITH ("helios.refresh" = 'manual') AS SELECT shop FROM sale GROUP BY shop HAVING sum(amount) > 1;
+    GET DIAGNOSTICS rows = ROW_COUNT;
+    RAISE NOTICE '% rows', rows;
+    DROP MATERIALIZED VIEW busy;
+END$$;
+
 -- Without an option of ours it stays PostgreSQL's own.
 CREATE MATERIALIZED VIEW builtin AS TABLE sale;
 SELECT matviewname FROM pg_matviews WHERE schemaname = 'statements';
@@ -62,6 +72,16 @@ CREATE INDEX IF NOT EXISTS by_mean ON takings (mean);
 CREATE INDEX large ON takings (upper(shop)) INCLUDE (mean) WHERE total > 10;
 CREATE INDEX ON takings (helios_hash);
 CREATE INDEX shop_helios ON takings (shop);
+CREATE INDEX ON takings ((takings.*));
+-- Its indexes share their names with the rest of its schema.
+CREATE INDEX sale_pkey ON takings (shop);
+CREATE INDEX IF NOT EXISTS sale_pkey ON takings (shop);
+CREATE INDEX by_mean ON sale (amount);
+ALTER INDEX by_mean RENAME TO sale;
+CREATE MATERIALIZED VIEW public.takings WITH (helios.refresh = manual) AS SELECT 1 AS mean;
+CREATE INDEX by_mean ON public.takings (mean);
+DROP INDEX public.by_mean;
+DROP MATERIALIZED VIEW public.takings;
 COMMENT ON INDEX by_mean IS 'for the ranking';
 ALTER INDEX by_mean RENAME TO ranking;
 ALTER INDEX ranking SET (fillfactor = 50);
@@ -94,7 +114,9 @@ SELECT refresh, schedule, rewrite, reloptions
 FROM helios.views JOIN pg_class ON oid = storage_table WHERE view = 'takings'::regclass;
 ALTER MATERIALIZED VIEW takings SET (helios.refresh = sometimes);
 ALTER MATERIALIZED VIEW takings ALTER total SET STATISTICS 10;
-ALTER MATERIALIZED VIEW takings RENAME COLUMN total TO "Sum Total";
+ALTER MATERIALIZED VIEW takings ALTER helios_hash SET STATISTICS 10;
+ALTER MATERIALIZED VIEW takings RENAME COLUMN total TO helios_hash;
+ALTER MATERIALIZED VIEW takings RENAME COLUMN helios_hash TO "Sum Total";
 ALTER MATERIALIZED VIEW takings RENAME TO "Shop Takings";
 ALTER MATERIALIZED VIEW "Shop Takings" SET SCHEMA public;
 SELECT view, storage_table FROM helios.views WHERE view = 'public."Shop Takings"'::regclass;

@@ -18,6 +18,14 @@ bool is_visible(Oid view) {
            pg_class_aclcheck_ext(view, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK;
 }
 
+// An error can quote a row of a source, which those who may only read the view must not see.
+const char* shown_error(Oid view, const char* error) {
+    if (error == nullptr || has_privs_of_role(GetUserId(), ROLE_PG_MONITOR) ||
+        has_privs_of_role(GetUserId(), pg::relation_owner(view)))
+        return error;
+    return "(shown to the view's owner and to pg_monitor)";
+}
+
 const View* visible_view(Oid view) { return is_visible(view) ? catalog::find_view(view) : nullptr; }
 
 Datum interval_of(int64 microseconds) { return IntervalPGetDatum(make<Interval>(microseconds, 0, 0)); }
@@ -63,7 +71,7 @@ struct Condition {
 Condition condition_of(const View& view, const delta::Program* program, const refresh::Freshness& freshness) {
     if (!freshness.state || !freshness.state->populated) return {"unpopulated", nullptr};
     if (pg::is_locked_by_another(pg::LockKind::Refresh, view.oid)) return {"refreshing", nullptr};
-    if (freshness.state->failures_in_a_row > 0) return {"failed", freshness.state->last_error};
+    if (freshness.state->failures_in_a_row > 0) return {"failed", shown_error(view.oid, freshness.state->last_error)};
     if (program == nullptr) return {"stale", "its tables are locked, or its definition cannot be analyzed"};
     if (freshness.stale_reason != nullptr) return {"stale", freshness.stale_reason};
     return {freshness.is_fresh() ? "fresh" : "pending",
@@ -87,7 +95,7 @@ void add_state(Cells& cells, const View& view) {
     cells.add_if(state.refresh_count > 0,
                  Float8GetDatum(state.total_ms / static_cast<double>(std::max<int64>(state.refresh_count, 1))));
     cells.add(Int64GetDatum(state.failure_count));
-    cells.add_text(state.last_error);
+    cells.add_text(shown_error(view.oid, state.last_error));
     cells.add_if(program != nullptr,
                  BoolGetDatum(program && program->is_incremental() && view.options.method != catalog::Method::Full));
     cells.add_if(program != nullptr, BoolGetDatum(program && program->fully_captured));
@@ -100,9 +108,7 @@ int64 row_count(const View& view) {
         !ConditionalLockRelationOid(view.storage(), AccessShareLock))
         return std::llround(estimate);
     int64 count = 0;
-    const ErrorData* error = pg::attempt(
-        [&] { delta::as_owner(view, [&] { pg::run({pg::expand_view(view.oid)}, [&](Row) { count++; }); }); });
-    return error ? std::llround(estimate) : count;
+    return pg::attempt([&] { count = count_rows(view); }) ? std::llround(estimate) : count;
 }
 
 void add_progress(Cells cells, const pg::Progress& progress) {
@@ -117,12 +123,23 @@ void add_progress(Cells cells, const pg::Progress& progress) {
 }
 
 }  // namespace
+
+int64 count_rows(const View& view) {
+    int64 count = 0;
+    delta::as_owner(view, [&] { pg::run({pg::expand_view(view.oid)}, [&](Row) { count++; }); });
+    return count;
+}
+
 }  // namespace helios::commands
 
 using namespace helios;            // NOLINT(google-build-using-namespace)
 using namespace helios::commands;  // NOLINT(google-build-using-namespace)
 
 HELIOS_FUNCTION(helios_is_visible) { PG_RETURN_BOOL(is_visible(PG_GETARG_OID(0))); }
+
+HELIOS_FUNCTION(helios_shown_error) {
+    return CStringGetTextDatum(shown_error(PG_GETARG_OID(0), TextDatumGetCString(PG_GETARG_DATUM(1))));
+}
 
 HELIOS_FUNCTION(helios_view_status) {
     const pg::ResultRows result(fcinfo);

@@ -1,5 +1,6 @@
 // The standard statements on materialized views and their indexes. Most go on to the server, aimed at the ordinary
 // view that users name or at its storage.
+#include "helios/catalog/state.hpp"
 #include "helios/commands/views.hpp"
 #include "helios/refresh/refresh.hpp"
 #include "helios/schedule/schedule.hpp"
@@ -39,9 +40,14 @@ void as_ddl(const Node* statement, Fn<Oid()> work) {
         });
 }
 
-bool is_our_option(const DefElem* option) {
-    return option->defnamespace && strcmp(option->defnamespace, "helios") == 0;
+// Tools that quote every name write "helios.refresh".
+const char* our_option_name(const DefElem* option) {
+    constexpr std::string_view kPrefix = "helios.";
+    const char* name = option->defnamespace ? format("{}.{}", option->defnamespace, option->defname) : option->defname;
+    return std::string_view(name).starts_with(kPrefix) ? name + kPrefix.size() : nullptr;
 }
+
+bool is_our_option(const DefElem* option) { return our_option_name(option) != nullptr; }
 
 // Moves our options out of a list of storage parameters, and returns the rest.
 List* take_options(const List* parameters, bool resets, Vec<catalog::Option>& options) {
@@ -50,7 +56,9 @@ List* take_options(const List* parameters, bool resets, Vec<catalog::Option>& op
         if (!is_our_option(parameter)) {
             rest = lappend(rest, parameter);
         } else {
-            options.push({parameter->defname, resets ? nullptr : parameter->arg ? defGetString(parameter) : "true"});
+            options.push({our_option_name(parameter), resets           ? nullptr
+                                                      : parameter->arg ? defGetString(parameter)
+                                                                       : "true"});
         }
     }
     return rest;
@@ -65,7 +73,15 @@ Query* with_column_names(const Query* query, const List* names) {
     return named;
 }
 
-bool create(const CreateTableAsStmt* statement) {
+// Clients and SPI expect the tag of the built-in statement.
+void report_rows(const View& view, QueryCompletion* completion) {
+    CommandCounterIncrement();
+    pg::with_latest_snapshot([&] {
+        SetQueryCompletion(completion, CMDTAG_SELECT, catalog::latest_state(view.oid).populated ? count_rows(view) : 0);
+    });
+}
+
+bool create(const CreateTableAsStmt* statement, QueryCompletion* completion) {
     const IntoClause* into = statement->into;
     if (statement->objtype != OBJECT_MATVIEW || std::ranges::none_of(each<DefElem>(into->options), is_our_option))
         return false;
@@ -80,7 +96,9 @@ bool create(const CreateTableAsStmt* statement) {
         if (into->skipData) options.push({"with_data", "false"});
         Query* query = with_column_names(castNode(Query, statement->query), into->colNames);
         check_definition(query);
-        return create_view(copy(into->rel), query, options, {parameters, into->tableSpaceName});
+        const Oid view = create_view(copy(into->rel), query, options, {parameters, into->tableSpaceName});
+        if (completion != nullptr && !into->skipData) report_rows(catalog::get_view(view), completion);
+        return view;
     });
     return true;
 }
@@ -144,6 +162,13 @@ bool is_view_parameter(const DefElem* parameter) {
     return name == "security_barrier" || name == "security_invoker" || name == "check_option";
 }
 
+// The storage has more columns than the view.
+void require_column(Oid view, const char* name) {
+    if (get_attnum(view, name) != InvalidAttrNumber) return;
+    pg::fail(ERRCODE_UNDEFINED_COLUMN,
+             format("column \"{}\" of relation \"{}\" does not exist", name, get_rel_name(view)), nullptr);
+}
+
 struct Alterations {
     Vec<catalog::Option> options;
     List* of_view = NIL;
@@ -162,6 +187,9 @@ Alterations sort_alterations(const List* commands, Oid view) {
             command->def = as_node(rest);
             is_for_storage = std::ranges::none_of(each<DefElem>(rest), is_view_parameter);
         }
+        if (is_for_storage && command->name != nullptr && command->subtype != AT_ClusterOn &&
+            command->subtype != AT_SetTableSpace)
+            require_column(view, command->name);
         if (command->subtype == AT_ClusterOn)
             command->name = pstrdup(storage::stored_index_name(command->name, get_rel_namespace(view)));
         if (command->subtype == AT_SetTableSpace) sorted.of_other_stores = lappend(sorted.of_other_stores, command);
@@ -206,21 +234,47 @@ bool alter(const AlterTableStmt* statement, PassOn pass_on) {
     return true;
 }
 
+// Users take a view's indexes to be in its schema, so the two share their names, which the server cannot know.
+// Returns false if the statement is to be skipped.
+bool claim_index_name(const char* name, Oid schema, bool is_for_view, bool if_not_exists) {
+    if (name == nullptr ||
+        !OidIsValid(is_for_view ? get_relname_relid(name, schema) : storage::find_user_index(name, schema)))
+        return true;
+    if (!if_not_exists) pg::fail(ERRCODE_DUPLICATE_TABLE, format("relation \"{}\" already exists", name), nullptr);
+    ereport(NOTICE, errcode(ERRCODE_DUPLICATE_TABLE), errmsg("relation \"%s\" already exists, skipping", name));
+    return false;
+}
+
+void refuse_whole_row(const IndexStmt* statement) {
+    List* expressions = lappend(NIL, statement->whereClause);
+    for (const auto* element : each<IndexElem>(statement->indexParams))
+        expressions = lappend(expressions, element->expr);
+    if (!pg::any_node(expressions,
+                      [](Node* node, int) { return IsA(node, Var) && castNode(Var, node)->varattno == 0; }))
+        return;
+    pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "an index on a helios view cannot refer to its whole row",
+             "Name the columns.");
+}
+
 bool create_index(const IndexStmt* statement, const char* text, PassOn pass_on) {
-    const View* view = view_named(statement->relation);
-    if (view == nullptr) return false;
-    const Oid oid = view->oid;
-    require_owner(oid);
+    const Oid oid = relation_named(statement->relation);
+    const bool is_view = catalog::find_view(oid) != nullptr;
+    if (is_view) require_owner(oid);
+    if (!claim_index_name(statement->idxname, get_rel_namespace(oid), is_view, statement->if_not_exists)) return true;
+    if (!is_view) return false;
     LockRelationOid(oid, AccessShareLock);
     IndexStmt* aimed = transformIndexStmt(oid, copy(statement), text);
+    refuse_whole_row(aimed);
     storage::aim_at_storage(aimed, oid, catalog::get_view(oid).storage());
     pass_on(as_node(aimed));
     return true;
 }
 
-// The index that users mean by a name which the server would not find.
+// The index that users mean by a name for which the server would find none.
 Oid index_named(const RangeVar* name) {
-    if (name == nullptr || OidIsValid(relation_named(name))) return InvalidOid;
+    if (name == nullptr) return InvalidOid;
+    const char kind = get_rel_relkind(relation_named(name));
+    if (kind == RELKIND_INDEX || kind == RELKIND_PARTITIONED_INDEX) return InvalidOid;
     const List* schemas =
         name->schemaname ? lappend_oid(NIL, LookupExplicitNamespace(name->schemaname, true)) : fetch_search_path(false);
     for (int i = 0; i < list_length(schemas); i++) {
@@ -283,6 +337,7 @@ private:
     void at_renamed(RenameStmt* statement) {
         if (const Oid index = statement->renameType == OBJECT_INDEX ? index_named(statement->relation) : InvalidOid) {
             const Oid schema = get_rel_namespace(catalog::owner_of(IndexGetRelation(index, false))->oid);
+            claim_index_name(statement->newname, schema, true, false);
             statement->newname = pstrdup(storage::stored_index_name(statement->newname, schema));
             at_index(statement->relation);
         } else if (const View* view = view_named(statement->relation)) {
@@ -372,8 +427,8 @@ void refuse_writing(Oid relid) {
              "Write to the tables that it reads, and it follows them.");
 }
 
-bool run_view_statement(const Node* statement, const char* text, PassOn pass_on) {
-    if (const auto* creation = AS(CreateTableAsStmt, statement)) return create(creation);
+bool run_view_statement(const Node* statement, const char* text, QueryCompletion* completion, PassOn pass_on) {
+    if (const auto* creation = AS(CreateTableAsStmt, statement)) return create(creation, completion);
     if (const auto* change = AS(AlterTableStmt, statement); change != nullptr && change->objtype != OBJECT_INDEX)
         return change->objtype != OBJECT_TYPE && alter(change, pass_on);
     if (catalog::all_views().empty()) return false;

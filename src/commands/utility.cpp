@@ -8,12 +8,13 @@ namespace {
 ProcessUtility_hook_type next_utility = nullptr;
 post_parse_analyze_hook_type next_analysis = nullptr;
 
-void process(Node* statement, const char* text, bool is_part_of_another, Fn<void(Node*)> pass_on) {
+void process(Node* statement, const char* text, bool is_part_of_another, QueryCompletion* completion,
+             Fn<void(Node*)> pass_on) {
     if (IsA(statement, TransactionStmt) || IsA(statement, VariableSetStmt) || IsBinaryUpgrade)
         return pass_on(statement);
     statement = protect_internals(statement);
     const auto run = [&] {
-        if (!run_view_statement(statement, text, pass_on)) pass_on(statement);
+        if (!run_view_statement(statement, text, completion, pass_on)) pass_on(statement);
     };
     if (const auto* copy = AS(CopyStmt, statement); copy != nullptr && copy->is_from) {
         capture::as_write(run);
@@ -27,7 +28,7 @@ void utility_hook(PlannedStmt* plan, const char* text, bool read_only_tree, Proc
                   ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
                   QueryCompletion* completion) {
     pg::barrier([&] {
-        process(plan->utilityStmt, text, context == PROCESS_UTILITY_SUBCOMMAND, [&](Node* statement) {
+        process(plan->utilityStmt, text, context == PROCESS_UTILITY_SUBCOMMAND, completion, [&](Node* statement) {
             PlannedStmt* passed = statement == plan->utilityStmt ? plan : make<PlannedStmt>(*plan);
             passed->utilityStmt = statement;
             next_utility(passed, text, read_only_tree, context, parameters, environment, destination, completion);

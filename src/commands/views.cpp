@@ -141,21 +141,25 @@ void rename_relation(Oid relid, const char* view, const char* kind) {
     CommandCounterIncrement();
 }
 
-// From the last, so that a hidden column gives way to an output that takes its name. Returns whether any changed.
+void rename_column(Oid relid, const char* from, const char* to) {
+    RenameStmt* statement = makeNode(RenameStmt);
+    statement->relation = pg::name_of(relid);
+    statement->subname = pstrdup(from);
+    statement->newname = pstrdup(to);
+    renameatt(statement);
+    CommandCounterIncrement();
+}
+
+// In two steps, since an output and a hidden column may trade names. Returns whether any changed.
 bool rename_columns(Oid relid, const Vec<const char*>& names) {
     const Vec<const char*> before = pg::column_names_of(relid);
-    bool changed = false;
-    for (int i = std::min(names.size(), before.size()) - 1; i >= 0; i--) {
-        if (strcmp(before[i], names[i]) == 0) continue;
-        RenameStmt* statement = makeNode(RenameStmt);
-        statement->relation = pg::name_of(relid);
-        statement->subname = pstrdup(before[i]);
-        statement->newname = pstrdup(names[i]);
-        renameatt(statement);
-        CommandCounterIncrement();
-        changed = true;
+    const auto interim = [&](int i) { return format("helios_renaming_{}_{}", relid, i); };
+    Vec<int> changed;
+    for (int i = 0; i < std::min(names.size(), before.size()); i++) {
+        if (strcmp(before[i], names[i]) != 0) rename_column(relid, before[i], interim(changed.push(i)));
     }
-    return changed;
+    for (const int i : changed) rename_column(relid, interim(i), names[i]);
+    return !changed.empty();
 }
 
 Oid only_internal_relation(Oid reader, char kind) {

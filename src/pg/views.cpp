@@ -2,6 +2,7 @@
 
 extern "C" {
 #include "catalog/heap.h"
+#include "catalog/pg_statistic_ext.h"
 #include "catalog/storage.h"
 #include "commands/comment.h"
 #include "commands/event_trigger.h"
@@ -81,26 +82,63 @@ void add_columns(Oid view, const List* columns) {
          "Keep the columns that it needs, or drop it first.", detail);
 }
 
-// Only a view's query can be parsed again, to find its columns in their new places.
-void require_only_views_depend_on(Relation view) {
-    const Oid relid = RelationGetRelid(view);
+void each_dependency_on(Oid relid, Fn<void(const FormData_pg_depend&)> visit) {
     std::array keys{
         scan_key(Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(RelationRelationId)),
         scan_key(Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid))};
     Relation dependencies = table_open(DependRelationId, AccessShareLock);
     SysScanDesc scan =
         systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, keys.size(), keys.data());
-    while (HeapTuple tuple = systable_getnext(scan)) {
-        const auto* link = reinterpret_cast<Form_pg_depend>(GETSTRUCT(tuple));
-        const bool is_view_query =
-            link->classid == RewriteRelationId &&
-            get_rewrite_oid(relation_of_rule(link->objid), ViewSelectRuleName, true) == link->objid;
-        if (link->deptype == DEPENDENCY_NORMAL && !is_view_query)
-            refuse_for(relid, {link->classid, link->objid, 0}, nullptr);
-    }
+    while (HeapTuple tuple = systable_getnext(scan)) visit(*reinterpret_cast<Form_pg_depend>(GETSTRUCT(tuple)));
     systable_endscan(scan);
     table_close(dependencies, AccessShareLock);
+}
+
+// Only a view's query can be parsed again, to find its columns in their new places.
+void require_only_views_depend_on(Relation view) {
+    const Oid relid = RelationGetRelid(view);
+    each_dependency_on(relid, [&](const FormData_pg_depend& link) {
+        const bool is_view_query =
+            link.classid == RewriteRelationId &&
+            get_rewrite_oid(relation_of_rule(link.objid), ViewSelectRuleName, true) == link.objid;
+        if (link.deptype == DEPENDENCY_NORMAL && !is_view_query)
+            refuse_for(relid, {link.classid, link.objid, 0}, nullptr);
+    });
     find_composite_type_dependencies(view->rd_rel->reltype, view, nullptr);
+}
+
+// The statements of a rule or of a function with a parsed body; null for other objects.
+Node* stored_statements(const FormData_pg_depend& link) {
+    bool is_null = true;
+    Datum tree = 0;
+    if (link.classid == ProcedureRelationId) {
+        tree = SysCacheGetAttr(PROCOID, SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(link.objid)),
+                               Anum_pg_proc_prosqlbody, &is_null);
+    } else if (link.classid == RewriteRelationId) {
+        Relation rules = table_open(RewriteRelationId, AccessShareLock);
+        tree = heap_getattr(get_catalog_object_by_oid(rules, Anum_pg_rewrite_oid, link.objid),
+                            Anum_pg_rewrite_ev_action, RelationGetDescr(rules), &is_null);
+        table_close(rules, AccessShareLock);
+    }
+    return is_null ? nullptr : as_node(stringToNode(TextDatumGetCString(tree)));
+}
+
+// A view has no system columns, no pages to sample and no statistics.
+void require_no_use_of_storage(Oid relid) {
+    const auto samples_it = [&](Node* node, int) {
+        const auto* entry = AS(RangeTblEntry, node);
+        return entry != nullptr && entry->relid == relid && entry->tablesample != nullptr;
+    };
+    each_dependency_on(relid, [&](const FormData_pg_depend& link) {
+        if (link.refobjsubid >= 0 && link.classid != StatisticExtRelationId &&
+            !any_node(stored_statements(link), samples_it))
+            return;
+        const ObjectAddress dependent{link.classid, link.objid, 0};
+        fail(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+             format("cannot adopt {} because {} depends on its storage", relation_name(relid),
+                    getObjectDescription(&dependent, false)),
+             "Drop or change that first.", "A helios view has no system columns, TABLESAMPLE or extended statistics.");
+    });
 }
 
 struct Belongings {
@@ -244,6 +282,7 @@ void redefine_view(Oid view, Query* query) {
 // Stored queries that read it need no change: the rewriter looks up each relation's kind anew.
 void turn_into_view(Oid materialized_view) {
     const Oid relid = materialized_view;
+    require_no_use_of_storage(relid);
     Relation relation = table_open(relid, AccessExclusiveLock);
     CheckTableNotInUse(relation, "ALTER MATERIALIZED VIEW");
     const List* indexes = RelationGetIndexList(relation);

@@ -44,8 +44,16 @@ JOIN pg_index i ON i.indrelid = v.stores[cardinality(v.stores)]
 WHERE helios_store.is_visible(v.view);
 COMMENT ON VIEW helios.indexes IS 'The indexes on the rows of each view';
 
+CREATE FUNCTION helios_store.shown_error(view oid, error text) RETURNS text
+LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'helios_shown_error';
+COMMENT ON FUNCTION helios_store.shown_error IS 'An error of a view, or a fixed text if the current role may not see it';
+
+-- A reason can end with the error that an incremental refresh met.
 CREATE VIEW helios.refresh_history WITH (security_barrier) AS
-SELECT view::regclass AS view, started_at, duration_ms, trigger, method, reason, changes, error
+SELECT view::regclass AS view, started_at, duration_ms, trigger, method,
+       coalesce(substring(reason FROM '^(.*? failed: )') || helios_store.shown_error(view, substring(reason FROM ' failed: (.*)')),
+                reason) AS reason,
+       changes, helios_store.shown_error(view, error) AS error
 FROM helios_store.history
 WHERE helios_store.is_visible(view);
 COMMENT ON VIEW helios.refresh_history IS 'The last hundred refreshes of each view, failed ones too';

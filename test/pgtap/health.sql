@@ -64,6 +64,15 @@ SELECT results_eq($$SELECT failure_count > 0, last_error, state_reason FROM heli
                   $$SELECT true, 'division by zero', 'division by zero'$$, 'helios.views has the failure');
 SELECT bag_has($$SELECT trigger, error FROM helios.refresh_history$$, $$VALUES ('commit', 'division by zero')$$,
                'and so has helios.refresh_history');
+CREATE ROLE regress_reader;
+GRANT SELECT ON total TO regress_reader;
+SET ROLE regress_reader;
+SELECT set_eq($$SELECT unnest(ARRAY[last_error, state_reason]) FROM helios.views
+                UNION SELECT error FROM helios.refresh_history WHERE error IS NOT NULL$$,
+              ARRAY['(shown to the view''s owner and to pg_monitor)'], 'a reader is not shown the error, which could quote a row');
+RESET ROLE;
+DROP OWNED BY regress_reader;
+DROP ROLE regress_reader;
 DELETE FROM sale WHERE id = 1;
 REFRESH MATERIALIZED VIEW total;
 SELECT is(problems('total'), '', 'a refresh that succeeds ends it');

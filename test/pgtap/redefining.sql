@@ -129,6 +129,10 @@ SELECT is(concat_ws('|', refresh, incremental, reloptions), 'immediate|t|{fillfa
 FROM helios.views JOIN pg_class ON oid = storage_table WHERE view_name = 'builtin_reader';
 
 CREATE MATERIALIZED VIEW empty AS TABLE sale WITH NO DATA;
+SELECT throws_like(dependent || '; SELECT helios.adopt_view(''empty'')', 'cannot adopt empty because %', dependent)
+FROM unnest(ARRAY['CREATE VIEW places AS SELECT ctid FROM empty', 'CREATE VIEW few AS SELECT id FROM empty TABLESAMPLE SYSTEM (1)',
+                  'CREATE FUNCTION few() RETURNS int8 RETURN (SELECT count(*) FROM empty TABLESAMPLE SYSTEM (1))',
+                  'CREATE STATISTICS pairs ON id, shop FROM empty']) dependent;
 BEGIN;
 SELECT helios.adopt_view('empty') \gset
 SELECT state FROM helios.views WHERE view_name = 'empty' \gset

@@ -24,12 +24,15 @@ void register_restored_view(Oid view, const char* label);
 void require_owner(Oid view);
 void require_maintainer(Oid view);
 
+// The stored rows that the active snapshot sees.
+int64 count_rows(const catalog::View& view);
+
 // Gives what is behind the view the names that it and its columns now have.
 void follow_names(Oid view);
 
 // Runs a statement that is about a view or one of its indexes. Returns false if it is about neither.
 // `pass_on` hands a statement to the server. `statement` is not changed.
-bool run_view_statement(const Node* statement, const char* text, Fn<void(Node*)> pass_on);
+bool run_view_statement(const Node* statement, const char* text, QueryCompletion* completion, Fn<void(Node*)> pass_on);
 void refuse_writing(Oid relid);
 
 void install_utility_hook();
