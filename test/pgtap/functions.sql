@@ -109,6 +109,15 @@ SET ROLE regress_stranger;
 SELECT throws_ok(format('SELECT helios.%s(''takings'')', name), '42501', NULL, name || ' needs ownership')
 FROM unnest('{refresh_view,verify_view,alter_view,drop_view}'::text[]) name;
 RESET ROLE;
+SELECT current_setting('server_version_num')::int >= 170000 AS has_maintain \gset
+\if :has_maintain
+GRANT MAINTAIN ON takings TO regress_stranger;
+SET ROLE regress_stranger;
+SELECT lives_ok('REFRESH MATERIALIZED VIEW takings', 'MAINTAIN is enough to refresh');
+RESET ROLE;
+\else
+SELECT skip('MAINTAIN came with PostgreSQL 17');
+\endif
 DROP OWNED BY regress_stranger;
 DROP ROLE regress_stranger;
 

@@ -7,12 +7,12 @@
 
 namespace helios::commands {
 
-// The options may include with_data.
-Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> options, const storage::Placement& placement = {});
+// The options `given` may include with_data.
+Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const storage::Placement& placement = {});
 
 // Without a `query`, the view keeps its own.
-void alter_view(Oid view, const Vec<catalog::Option>& options, Query* query = nullptr);
-void adopt_view(Oid materialized_view, const Vec<catalog::Option>& options);
+void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query = nullptr);
+void adopt_view(Oid oid, const Vec<catalog::Option>& given);
 void drop_view(Oid view, bool cascade);
 
 // Drops what belonged to a view whose own relation is gone.
@@ -28,7 +28,7 @@ void require_maintainer(Oid view);
 int64 count_rows(const catalog::View& view);
 
 // Gives what is behind the view the names that it and its columns now have.
-void follow_names(Oid view);
+void follow_names(Oid oid);
 
 // Runs a statement that is about a view or one of its indexes. Returns false if it is about neither.
 // `pass_on` hands a statement to the server. `statement` is not changed.
