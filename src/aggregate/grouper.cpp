@@ -31,23 +31,29 @@ Grouper::Grouper(const Identity& identity, const Vec<pg::Type>& types, const Fol
     grow();
 }
 
-Group*& Grouper::slot_for(uint64 hash, Row row) const {
+Grouper::Slot& Grouper::slot_for(uint64 hash, Row row) const {
     for (uint32 place = hash & mask_;; place = (place + 1) & mask_) {
-        Group*& slot = slots_[place];
-        if (slot == nullptr || (slot->hash == hash && identity_.same(slot->key, row))) return slot;
+        Slot& slot = slots_[place];
+        if (slot.number == 0 ||
+            (slot.hash == static_cast<uint32>(hash) && identity_.same(groups_[slot.number - 1]->key, row)))
+            return slot;
     }
 }
 
+// A small table grows in long steps, since moving its entries costs more than its memory.
 void Grouper::grow() {
-    if (slots_ != nullptr) pfree(static_cast<void*>(slots_));
-    mask_ = mask_ == 0 ? 15 : 2 * mask_ + 1;
-    slots_ = static_cast<Group**>(
-        MemoryContextAllocExtended(memory_, (mask_ + size_t{1}) * sizeof(Group*), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
-    for (Group* group : groups_) {
-        uint32 place = group->hash & mask_;
-        while (slots_[place] != nullptr) place = (place + 1) & mask_;
-        slots_[place] = group;
+    constexpr uint32 kMostSmallSlots = 1024;
+    const std::span<Slot> old(slots_, slots_ ? mask_ + 1 : 0);
+    mask_ = old.empty() ? 15 : old.size() * (old.size() <= kMostSmallSlots ? 8 : 2) - 1;
+    slots_ = static_cast<Slot*>(
+        MemoryContextAllocExtended(memory_, (mask_ + size_t{1}) * sizeof(Slot), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO));
+    for (const Slot& slot : old) {
+        if (slot.number == 0) continue;
+        uint32 place = slot.hash & mask_;
+        while (slots_[place].number != 0) place = (place + 1) & mask_;
+        slots_[place] = slot;
     }
+    if (!old.empty()) pfree(old.data());
 }
 
 void Grouper::spill(uint64 hash, Row row, int64 weight) {
@@ -58,14 +64,15 @@ void Grouper::spill(uint64 hash, Row row, int64 weight) {
 void Grouper::add(Row row, int64 weight) {
     MemoryContext caller = MemoryContextSwitchTo(scratch_);
     const uint64 hash = identity_.hash(row);
-    Group*& slot = slot_for(hash, row);
-    Group* group = slot;
+    Slot& slot = slot_for(hash, row);
+    Group* group = slot.number != 0 ? groups_[slot.number - 1] : nullptr;
     MemoryContextSwitchTo(memory_);
     if (group == nullptr && !partitions_.empty()) {
         spill(hash, row, weight);
     } else {
         if (group == nullptr) {
-            group = slot = groups_.push(make<Group>(hash, identity_.copy(row), 0, nullptr));
+            group = groups_.push(make<Group>(hash, identity_.copy(row), 0, nullptr));
+            slot = {static_cast<uint32>(hash), groups_.size()};
             if (static_cast<uint32>(groups_.size()) > mask_ / 2) grow();
             const bool is_full = groups_.size() % kGroupsBetweenChecks == 0 && depth_ < kMostDepth &&
                                  MemoryContextMemAllocated(memory_, false) > work_mem * size_t{1024};
@@ -83,8 +90,8 @@ void Grouper::add(Row row, int64 weight) {
 void Grouper::never_spill() { depth_ = kMostDepth; }
 
 int64 Grouper::weight_of(Row key) const {
-    const Group* group = slot_for(identity_.hash(key), key);
-    return group ? group->weight : 0;
+    const int number = slot_for(identity_.hash(key), key).number;
+    return number != 0 ? groups_[number - 1]->weight : 0;
 }
 
 std::optional<Vec<uint64>> Grouper::hashes(int most) const {

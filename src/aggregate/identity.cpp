@@ -9,6 +9,11 @@ FmgrInfo* function_info(Oid function) {
     return info;
 }
 
+// A short value's Datum may or may not be sign-extended.
+uint64 significant_bits(Datum value, int16 length) {
+    return uint64{value} << 8 * (sizeof(uint64) - length) >> 8 * (sizeof(uint64) - length);
+}
+
 bool is_packed(Datum value) {
     return VARATT_IS_EXTERNAL(DatumGetPointer(value)) || VARATT_IS_COMPRESSED(DatumGetPointer(value));
 }
@@ -62,6 +67,8 @@ uint64 Identity::hash(Row row) const {
             part = 0x9E3779B97F4A7C15;
         } else if (field.equality != nullptr) {
             part = field.hash ? DatumGetUInt32(FunctionCall1Coll(field.hash, field.collation, row.values[i])) : 0;
+        } else if (field.by_value) {
+            part = significant_bits(row.values[i], field.length);
         } else if (const std::string_view bytes = image_of(row.values[i], field.length, field.by_value);
                    bytes.size() <= sizeof(part)) {
             for (const char byte : bytes) part = part << 8 | static_cast<uint8>(byte);

@@ -71,10 +71,10 @@ PlannedStmt* upkeep_plan(const Statement& statement) {
     return cached_plan(statement.query, -1, [](Query* query) { return plan_for_upkeep(query); });
 }
 
-// Sizes within a factor of four share a plan.
+// Sizes within a factor of four share a plan, and so do the small ones, which vary most from one refresh to the next.
 double size_class(int64 rows) {
     const auto bits = static_cast<int>(std::bit_width(static_cast<uint64>(rows)));
-    return rows <= 3 ? 2 : std::ldexp(1.0, (bits - 1) | 1);
+    return rows < 16 ? 4 : std::ldexp(1.0, (bits - 1) | 1);
 }
 
 }  // namespace

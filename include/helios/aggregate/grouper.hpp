@@ -32,7 +32,12 @@ public:
     void drain(Fn<void(Group& group)> visit);
 
 private:
-    Group*& slot_for(uint64 hash, Row row) const;
+    struct Slot {
+        uint32 hash;
+        int number;  // of the group, from 1
+    };
+
+    Slot& slot_for(uint64 hash, Row row) const;
     void grow();
     void spill(uint64 hash, Row row, int64 weight);
 
@@ -44,7 +49,7 @@ private:
     MemoryContext memory_;
     MemoryContext scratch_;
     Vec<Group*> groups_;
-    Group** slots_ = nullptr;
+    Slot* slots_ = nullptr;
     uint32 mask_ = 0;
     Vec<pg::Buffer*> partitions_;
 };
