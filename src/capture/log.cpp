@@ -2,6 +2,10 @@
 // Rows are written just before commit, so a snapshot sees a batch exactly when it sees its changes.
 #include "helios/capture/log.hpp"
 
+extern "C" {
+#include "port/pg_crc32c.h"
+}
+
 namespace helios::capture {
 namespace {
 
@@ -15,6 +19,7 @@ enum LogColumn : uint8_t {
     kAdded,
     kRemoved,
     kChanges,
+    kChecksum,
     kBatch,
     kPartitions
 };
@@ -30,6 +35,15 @@ Datum pack(std::string_view bytes) {
     if (compressed == 0) return plain;
     pfree(DatumGetPointer(plain));
     return compressed;
+}
+
+// Of the bytes as they are stored, since damaged ones may not even decompress.
+Datum checksum_of(const void* packed) {
+    pg_crc32c checksum = 0;
+    INIT_CRC32C(checksum);
+    COMP_CRC32C(checksum, VARDATA_ANY(packed), VARSIZE_ANY_EXHDR(packed));
+    FIN_CRC32C(checksum);
+    return Int32GetDatum(static_cast<int32>(checksum));
 }
 
 void scan_log(const pg::Table& log, Snapshot snapshot, catalog::SourceId source, StrategyNumber strategy,
@@ -54,7 +68,8 @@ void write_own_batches() {
         log->insert({Int64GetDatum(batch.source.encoded()), UInt64GetDatum(catalog::this_moment().transaction),
                      TimestampTzGetDatum(GetCurrentTimestamp()), CommandIdGetDatum(batch.command),
                      Int32GetDatum(batch.tally.added), Int32GetDatum(batch.tally.removed),
-                     Int32GetDatum(batch.tally.changes), packed, pg::to_array(batch.partitions)});
+                     Int32GetDatum(batch.tally.changes), checksum_of(DatumGetPointer(packed)), packed,
+                     pg::to_array(batch.partitions)});
         pfree(DatumGetPointer(packed));
     });
     if (log) log->close();
@@ -126,11 +141,15 @@ Vec<Oid> Pending::partitions(catalog::SourceId source) const {
     return tables;
 }
 
-void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
+bool Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
                    ChangeSink sink) const {
+    bool is_intact = true;
     each_logged(source, [&](Row row) {
         with_scratch_memory([&] {
-            const bytea* batch = DatumGetByteaPP(row.values[kBatch]);
+            varlena* packed = detoast_external_attr(reinterpret_cast<varlena*>(DatumGetPointer(row.values[kBatch])));
+            is_intact &= DatumGetInt32(checksum_of(packed)) == DatumGetInt32(row.values[kChecksum]);
+            if (!is_intact) return;
+            const bytea* batch = pg_detoast_datum_packed(packed);
             read_batch({VARDATA_ANY(batch), VARSIZE_ANY_EXHDR(batch)}, attnums, types, sink);
         });
     });
@@ -138,6 +157,7 @@ void Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, con
         CHECK_FOR_INTERRUPTS();
         if (batch.source == source && is_pending(batch)) read_batch(bytes(), attnums, types, sink);
     });
+    return is_intact;
 }
 
 bool changed_since(const Vec<catalog::SourceUse>& sources, CommandId command) {

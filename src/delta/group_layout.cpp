@@ -181,6 +181,7 @@ void plan_groups(Stage& stage, const Exprs& having, bool keeps_states) {
         if (!keeps_states || partial.kind == Kind::Count || partial.kind == Kind::Opaque) continue;
         partial.state_column = layout.add_column(format("helios_state_{}", partial.value_column + 1), {BYTEAOID});
     }
+    layout.is_updated = true;
     layout.finish(key, equalities, kMostKeysInIndex);
     plan_input(stage);
 }

@@ -173,7 +173,7 @@ bool Run::has_changes(const Rel* rel) const {
     });
 }
 
-void Run::pipe(const Pipeline& pipeline, ChangeSink sink) const {
+void Run::pipe(const Pipeline& pipeline, ChangeSink sink) {
     const Rel* scan = pipeline.source;
     if (const StageState* state = state_of_store(scan->relid)) {
         const Row picked = Row::allocate(scan->columns.size());
@@ -188,7 +188,7 @@ void Run::pipe(const Pipeline& pipeline, ChangeSink sink) const {
     const catalog::SourceId source{scan->relid, scan->inherit};
     const capture::Tally tally = pending_->of(source);
     const auto captured = [&](ChangeSink into) {
-        pending_->read(source, scan->attnums, pg::types_of(scan->columns), into);
+        consistent_ &= pending_->read(source, scan->attnums, pg::types_of(scan->columns), into);
     };
     pipeline.run(captured, tally.added > 0 && tally.removed > 0 && tally.changes > 1, sink);
 }

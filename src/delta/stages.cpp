@@ -154,7 +154,8 @@ private:
 
     // The input gets a store with an index in the limit's order, from which the leading rows are read again.
     Rel* lower_limit(const Rel* rel) {
-        if (rel->order.empty() && ir::any_rel(rel, [](const Rel* node) { return node->op == Op::Recursive; })) {
+        if (rel->order.empty() && rel->keys.empty() &&
+            ir::any_rel(rel, [](const Rel* node) { return node->op == Op::Recursive; })) {
             program_.obstacles.push("a LIMIT may be all that ends a recursive query");
         }
         Exprs stored = rel->needed;

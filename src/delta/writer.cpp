@@ -41,7 +41,8 @@ storage::Store& Writer::store() {
 
 void Writer::begin_fill() {
     filling_ = run_.replaces_all_ || stage_.kind == Stage::Kind::Recompute;
-    if (filling_) store().clear();
+    if (filling_)
+        remains_ = make<storage::Remains>(store().relation(), stage_.layout, [&](ItemPointer tid) { discard(tid); });
     if (run_.overlay(stage_) == nullptr) store().begin_load();
 }
 
@@ -63,7 +64,13 @@ void Writer::pass_on(const Row* before, const Row* after) {
     if (recorder_ != nullptr) recorder_->record(before, after);
 }
 
+void Writer::discard(ItemPointer tid) {
+    store().remove(tid);
+    run_.rows_written_++;
+}
+
 void Writer::insert(Row row) {
+    if (remains_ != nullptr && remains_->claim(row)) return pg::report_row();
     store().insert(row);
     pass_on(nullptr, &row);
 }
@@ -79,7 +86,9 @@ void Writer::remove(ItemPointer tid, Row row) {
     opened.remove(tid);
 }
 
+// Nothing can be deleted while a parallel query feeds the fill, so that waits until now.
 void Writer::close() {
+    if (remains_ != nullptr) std::exchange(remains_, nullptr)->finish([&](ItemPointer tid) { discard(tid); });
     if (store_ != nullptr) std::exchange(store_, nullptr)->close();
 }
 

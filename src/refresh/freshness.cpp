@@ -56,8 +56,9 @@ Freshness freshness_of(const catalog::View& view, const delta::Program& program,
 }
 
 // The planner takes a table that was never vacuumed to have ten pages at least.
-double estimated_rows(const Vec<Oid>& tables) {
+double estimated_rows(const Vec<Oid>& tables, int64 dead) {
     double total = 0;
+    double counted = 0;
     for (const Oid relid : tables) {
         if (!ConditionalLockRelationOid(relid, AccessShareLock)) continue;
         Relation table = try_table_open(relid, NoLock);
@@ -67,11 +68,12 @@ double estimated_rows(const Vec<Oid>& tables) {
             double rows = 0;
             double all_visible = 0;
             estimate_rel_size(table, nullptr, &pages, &rows, &all_visible);
+            counted += std::max(table->rd_rel->reltuples, 0.0F);
             if (pages > 0) total += rows * RelationGetNumberOfBlocks(table) / pages;
         }
         table_close(table, NoLock);
     }
-    return total;
+    return std::max(total - static_cast<double>(dead), std::min(counted, total));
 }
 
 double source_rows(const delta::Program& program) { return estimated_rows(program.tables); }

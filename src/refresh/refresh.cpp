@@ -26,9 +26,11 @@ double milliseconds_since(TimestampTz start) { return static_cast<double>(GetCur
 // Why recomputing is likely to be quicker than applying the pending changes, or null.
 const char* why_recomputing_pays(const View& view, const delta::Program& program, const Freshness& freshness) {
     for (const catalog::SourceUse& source : view.sources) {
-        const auto changes = static_cast<double>(freshness.pending->of(source.id).changes);
+        const capture::Tally tally = freshness.pending->of(source.id);
+        const auto changes = static_cast<double>(tally.changes);
         const int threshold = catalog::settings.full_refresh_threshold_percent;
-        if (changes > 1 && changes * 100 > threshold * estimated_rows(capture::tables_of(source.id, NoLock))) {
+        if (changes > 1 &&
+            changes * 100 > threshold * estimated_rows(capture::tables_of(source.id, NoLock), tally.removed)) {
             return format("more than {}% of {} changed", threshold, pg::relation_name(source.id.relid));
         }
     }
@@ -55,6 +57,12 @@ const char* why_full(const View& view, const delta::Program& program, const Fres
     if (method == Method::Incremental || view.options.method == Method::Incremental) return nullptr;
     if (view.options.method == Method::Full) return "the view's method is full";
     return why_recomputing_pays(view, program, freshness);
+}
+
+double net_growth(const View& view, const capture::Pending& pending) {
+    capture::Tally all;
+    for (const catalog::SourceUse& source : view.sources) all += pending.of(source.id);
+    return static_cast<double>(all.added - all.removed);
 }
 
 void analyze_store(const delta::Stage& stage) {
@@ -340,6 +348,8 @@ void record_failure(Oid view, const char* trigger, TimestampTz started_at, const
 // A refresh that sees the invalidation also sees all that is pruned with it.
 void cap_backlog(Oid oid) {
     constexpr int64 kLeastDroppedChanges = 10000;
+    // Loading a table, however small it was, does not count as neglect.
+    constexpr double kMostChangesPerRow = 2;
     const View* view = lock_view(oid, false) ? catalog::find_view(oid) : nullptr;
     const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
     if (program == nullptr) return;
@@ -348,7 +358,8 @@ void cap_backlog(Oid oid) {
         const int64 changes = freshness.pending ? freshness.pending->changes() : 0;
         if (changes < kLeastDroppedChanges) return;
         if (freshness.can_catch_up && (program->keeps_states || program->slicing != nullptr) &&
-            static_cast<double>(changes) < source_rows(*program))
+            static_cast<double>(changes) <
+                kMostChangesPerRow * std::max(source_rows(*program), net_growth(*view, *freshness.pending)))
             return;
         catalog::trim_invalidations(*view, [](catalog::Moment) { return false; });
         catalog::invalidate(*view, "its backlog outgrew its tables and was dropped");

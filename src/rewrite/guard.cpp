@@ -82,6 +82,13 @@ const char* why_tables_must_be_read() {
 
 bool try_lock(Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); }
 
+bool runs_as_invoker(Oid relid) {
+    Relation relation = relation_open(relid, AccessShareLock);
+    const bool does = relation->rd_rel->relkind == RELKIND_VIEW && RelationHasSecurityInvoker(relation);
+    relation_close(relation, NoLock);
+    return does;
+}
+
 // One execution of one guard.
 class Execution {
 public:
@@ -209,6 +216,7 @@ private:
         if (overlay == nullptr) return "its pending changes cannot be merged";
         report_.buffers.append(std::array{overlay->added, overlay->removed});
         if (!overlay->is_empty()) overlay->merge_into(statement(), view.storage());
+        merged_.push(view.oid);
         report_.branch = "merged";
         report_.changes_merged += freshness.pending->changes();
         return nullptr;
@@ -228,6 +236,7 @@ private:
     }
 
     void bring_up_to_date(const View& view) {
+        if (merged_.contains(view.oid)) return;
         const delta::Program& program = delta::program_of(view);
         const char* reason = why_not_real_time(view, program);
         if (reason == nullptr) return;
@@ -243,7 +252,7 @@ private:
     // The definition joins the reader's statement, unless it would mean something else there.
     Query* definition_of(const View& view, const delta::Program& program) {
         if (delta::settings_match(view, program) && program.fully_captured && may_execute_all(program) &&
-            program.calls_only_builtins()) {
+            program.calls_only_builtins() && std::ranges::none_of(program.survey.relations, runs_as_invoker)) {
             return pg::expand_view(view.definition);
         }
         pg::Buffer* rows = report_.buffers.push(make<pg::Buffer>(pg::types_of(program.top().outputs)));
@@ -260,6 +269,7 @@ private:
     Guard guard_;
     Report& report_;
     pg::Statement statement_{nullptr};
+    Vec<Oid> merged_;
     bool has_definitions_ = false;
 };
 

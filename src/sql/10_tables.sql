@@ -27,8 +27,8 @@ COMMENT ON MATERIALIZED VIEW helios_store.invalidations IS 'Events that only a f
 
 CREATE MATERIALIZED VIEW helios_store.change_log WITH (toast_tuple_target = 8160) AS
 SELECT NULL::int8 AS source, NULL::int8 AS transaction, NULL::timestamptz AS committed_at, NULL::oid AS command,
-       NULL::int4 AS added, NULL::int4 AS removed, NULL::int4 AS changes, NULL::bytea AS batch,
-       NULL::oid[] AS partitions
+       NULL::int4 AS added, NULL::int4 AS removed, NULL::int4 AS changes, NULL::int4 AS checksum,
+       NULL::bytea AS batch, NULL::oid[] AS partitions
 WHERE false;
 ALTER MATERIALIZED VIEW helios_store.change_log ALTER batch SET STORAGE EXTERNAL, ALTER batch SET STATISTICS 0;
 CREATE INDEX ON helios_store.change_log (source, transaction);

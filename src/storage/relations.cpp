@@ -7,6 +7,7 @@ namespace helios::storage {
 namespace {
 
 constexpr const char* kIndexMarker = "helios";
+constexpr int kUpdatedFillFactor = 80;
 
 RangeVar* internal_name(const char* name) { return makeRangeVar(pstrdup(pg::kStoreSchema), pstrdup(name), -1); }
 
@@ -17,8 +18,9 @@ Query* with_names(Query* query, const Vec<const char*>& names) {
     return named;
 }
 
-Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner) {
+Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner, List* options = NIL) {
     CreateStmt* statement = makeNode(CreateStmt);
+    statement->options = options;
     statement->relation = name;
     if (kind == RELKIND_MATVIEW) statement->accessMethod = pstrdup("heap");
     statement->tableElts = pg::column_definitions(query);
@@ -30,8 +32,8 @@ Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner) {
     return relid;
 }
 
-Oid define_internal(const char* name, Query* query, char kind, Oid owner) {
-    const Oid relid = define_relation(internal_name(name), query, kind, owner);
+Oid define_internal(const char* name, Query* query, char kind, Oid owner, List* options = NIL) {
+    const Oid relid = define_relation(internal_name(name), query, kind, owner, options);
     pg::revoke_all(relid);
     return relid;
 }
@@ -101,7 +103,9 @@ void create_index(Oid store, const Layout& layout, const Index& index) {
 }  // namespace
 
 Oid create_store(const char* name, const Layout& layout, Oid definition, Oid owner) {
-    return define_internal(name, placeholder_query(layout, definition), RELKIND_MATVIEW, owner);
+    DefElem* room = makeDefElem(pstrdup("fillfactor"), as_node(makeInteger(kUpdatedFillFactor)), -1);
+    return define_internal(name, placeholder_query(layout, definition), RELKIND_MATVIEW, owner,
+                           layout.is_updated ? lappend(NIL, room) : NIL);
 }
 
 void set_populated(Oid store, bool populated) {

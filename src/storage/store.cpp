@@ -138,17 +138,6 @@ void Store::remove(ItemPointer tid) {
     }
 }
 
-void Store::clear() {
-    TupleTableSlot* slot = table_slot_create(relation_, nullptr);
-    TableScanDesc scan = table_beginscan(relation_, GetActiveSnapshot(), 0, nullptr);
-    while (table_scan_getnextslot(scan, ForwardScanDirection, slot)) {
-        CHECK_FOR_INTERRUPTS();
-        remove(&slot->tts_tid);
-    }
-    table_endscan(scan);
-    ExecDropSingleTupleTableSlot(slot);
-}
-
 // A query with parallel workers may be feeding the load, and no transaction ID can be assigned while it runs.
 void Store::begin_load() {
     GetCurrentTransactionId();

@@ -51,9 +51,9 @@ UPDATE sale SET amount = amount + 1 WHERE id IN (3, 6);
 SELECT isnt_empty('TABLE takings EXCEPT TABLE plain', 'a manual view keeps its rows');
 SELECT is(refresh('takings'), 'incremental|2|1', 'two changes to one group');
 SELECT bag_eq('TABLE takings', 'TABLE plain', 'and is right after a refresh');
-SELECT is(refresh('takings', ' FULL'), 'full|a full refresh was asked for|0|3', 'a full refresh on request');
+SELECT is(refresh('takings', ' FULL'), 'full|a full refresh was asked for|0|0', 'a full refresh on request');
 UPDATE sale SET amount = amount + 1 WHERE id <= 500;
-SELECT is(refresh('takings'), 'full|more than 25% of sale changed|500|3', 'above the threshold, auto recomputes');
+SELECT is(refresh('takings'), 'full|more than 25% of sale changed|500|6', 'above the threshold, auto recomputes');
 UPDATE sale SET amount = amount + 1 WHERE id <= 500;
 SELECT is(refresh('takings', 'incremental'), 'incremental|500|3', 'incremental ignores the threshold');
 SELECT ok(duration_ms > 0, 'duration_ms') FROM helios.refresh_view('takings', 'full');
@@ -93,7 +93,7 @@ SELECT is(list, 'manual|t|auto|t|t|00:01:00', 'alter_view changes only what is n
 SELECT bag_eq('TABLE takings', 'TABLE plain', 'real_time takes effect');
 SELECT helios.alter_view('takings', schedule => '@yearly', enabled => false, rewrite => false, method => 'full') \gset
 SELECT is(list, 'scheduled|@yearly|f|full|t|f|00:01:00', 'a schedule makes it scheduled') FROM options;
-SELECT is(refresh('takings'), 'full|the view''s method is full|1|3', 'method takes effect');
+SELECT is(refresh('takings'), 'full|the view''s method is full|1|1', 'method takes effect');
 SELECT helios.alter_view('takings', refresh => 'immediate', method => 'auto', real_time => false, enabled => true) \gset
 SELECT is(list, 'immediate|t|auto|f|f|00:01:00', 'another mode takes the schedule away') FROM options;
 DELETE FROM sale WHERE id = 1;

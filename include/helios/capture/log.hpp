@@ -26,8 +26,8 @@ public:
     // The tables that the changes to a partitioned source were made to.
     Vec<Oid> partitions(catalog::SourceId source) const;
 
-    // The rows as captured: one that came and went is there twice.
-    void read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
+    // The rows as captured: one that came and went is there twice. Returns false if a batch is damaged.
+    bool read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
               ChangeSink sink) const;
 
 private:

@@ -8,6 +8,7 @@
 #include "helios/capture/log.hpp"
 #include "helios/delta/program.hpp"
 #include "helios/pg/keys.hpp"
+#include "helios/storage/remains.hpp"
 #include "helios/storage/store.hpp"
 
 namespace helios::delta {
@@ -84,7 +85,7 @@ private:
     StageState& state_of(const Stage& stage) const;
     const StageState* state_of_store(Oid store) const;
     pg::Statement build(const ir::Result& result);
-    void pipe(const Pipeline& pipeline, ChangeSink sink) const;
+    void pipe(const Pipeline& pipeline, ChangeSink sink);
     const Pipeline* pipeline_of(const ir::Rel* rel) const;
     const Change* known_change(const ir::Rel* rel) const;
     Change single_term(ir::Rel* rel);
@@ -107,7 +108,8 @@ class Writer {
 public:
     Writer(Run& run, const Stage& stage);
 
-    // Prepares to load many rows. If the run replaces all, the old ones are deleted and nothing is passed on.
+    // Prepares to load many rows. If the run replaces all, old ones that do not come again are deleted,
+    // and nothing is passed on.
     void begin_fill();
 
     // Visits the stored rows with this key until `visit` returns false.
@@ -122,6 +124,7 @@ public:
 
 private:
     void pass_on(const Row* before, const Row* after);
+    void discard(ItemPointer tid);
 
     Run& run_;
     const Stage& stage_;
@@ -129,6 +132,7 @@ private:
     Row key_;
     MemoryContext memory_;
     storage::Store* store_ = nullptr;
+    storage::Remains* remains_ = nullptr;
     pg::Buffer* changes_ = nullptr;
     const capture::Recorder* recorder_ = nullptr;
     bool filling_ = false;

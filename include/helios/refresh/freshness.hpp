@@ -28,6 +28,7 @@ Freshness freshness_of(const catalog::View& view, const delta::Program& program,
 
 // A rough count of the rows in the view's sources, from the planner's statistics.
 double source_rows(const delta::Program& program);
-double estimated_rows(const Vec<Oid>& tables);
+// `dead` row versions may have swollen the tables since they were last counted.
+double estimated_rows(const Vec<Oid>& tables, int64 dead = 0);
 
 }  // namespace helios::refresh

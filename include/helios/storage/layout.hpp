@@ -30,6 +30,9 @@ struct Layout {
     Vec<int> prefix;
     Vec<Index> other_indexes;
 
+    // Whether rows are updated in place, and so need room on their pages.
+    bool is_updated = false;
+
     int add_column(const char* name, pg::Type type);
 
     // Adds the hash column. The key index leads with up to `most_in_prefix` of the key's columns.

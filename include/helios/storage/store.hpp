@@ -17,9 +17,6 @@ public:
     void update(ItemPointer tid, Row row);
     void remove(ItemPointer tid);
 
-    // Deletes the rows one by one, so that older snapshots still see them.
-    void clear();
-
     // Batches the insertions that follow; they are complete once the store is closed.
     void begin_load();
     void close();

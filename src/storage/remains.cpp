@@ -1,0 +1,65 @@
+#include "helios/storage/remains.hpp"
+
+namespace helios::storage {
+
+Remains::Remains(Relation store, const Layout& layout, Fn<void(ItemPointer)> remove)
+    : store_(store),
+      identity_(layout.types),
+      scratch_(new_context("helios row")),
+      slot_(table_slot_create(store, nullptr)) {
+    const size_t bytes = std::min<size_t>(maintenance_work_mem * size_t{1024}, MaxAllocSize);
+    const auto most = static_cast<int>(std::bit_floor(bytes / (sizeof(Entry) + sizeof(int))));
+    TableScanDesc scan = table_beginscan(store, GetActiveSnapshot(), 0, nullptr);
+    while (table_scan_getnextslot(scan, ForwardScanDirection, slot_)) {
+        CHECK_FOR_INTERRUPTS();
+        if (entries_.size() == most) {
+            remove(&slot_->tts_tid);
+            continue;
+        }
+        const auto hash = static_cast<uint32>(in_context(scratch_, [&] { return identity_.hash(row_in_slot()); }));
+        MemoryContextReset(scratch_);
+        entries_.push({hash, 0, slot_->tts_tid, false});
+    }
+    ExecClearTuple(slot_);
+    table_endscan(scan);
+
+    mask_ = std::bit_ceil(static_cast<uint32>(entries_.size())) - 1;
+    buckets_ = make_array<int>(mask_ + 1);
+    for (int number = entries_.size(); number > 0; number--)
+        entries_[number - 1].next = std::exchange(bucket_of(entries_[number - 1].hash), number);
+}
+
+Row Remains::row_in_slot() const {
+    slot_getallattrs(slot_);
+    return {slot_->tts_values, slot_->tts_isnull};
+}
+
+bool Remains::claim(Row row) {
+    if (entries_.empty()) return false;
+    MemoryContextReset(scratch_);
+    return in_context(scratch_, [&] {
+        const auto hash = static_cast<uint32>(identity_.hash(row));
+        for (int* link = &bucket_of(hash); *link != 0; link = &entries_[*link - 1].next) {
+            Entry& entry = entries_[*link - 1];
+            if (entry.hash != hash || !table_tuple_fetch_row_version(store_, &entry.tid, SnapshotAny, slot_) ||
+                !identity_.same(row, row_in_slot()))
+                continue;
+            *link = entry.next;
+            return entry.claimed = true;
+        }
+        return false;
+    });
+}
+
+void Remains::finish(Fn<void(ItemPointer)> remove) {
+    ExecDropSingleTupleTableSlot(slot_);
+    for (Entry& entry : entries_) {
+        CHECK_FOR_INTERRUPTS();
+        if (!entry.claimed) remove(&entry.tid);
+    }
+    MemoryContextDelete(scratch_);
+    pfree(buckets_);
+    if (!entries_.empty()) pfree(entries_.begin());
+}
+
+}  // namespace helios::storage
