@@ -236,6 +236,16 @@ RangeVar* name_of(Oid relid) {
     return makeRangeVar(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid), -1);
 }
 
+bool existed_for(Oid relid, Snapshot snapshot) {
+    ScanKeyData key = scan_key(Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+    Relation relations = table_open(RelationRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(relations, ClassOidIndexId, true, snapshot, 1, &key);
+    const bool found = HeapTupleIsValid(systable_getnext(scan));
+    systable_endscan(scan);
+    table_close(relations, AccessShareLock);
+    return found;
+}
+
 AlterTableCmd* alteration(AlterTableType type, const char* name, void* definition) {
     AlterTableCmd* command = makeNode(AlterTableCmd);
     command->subtype = type;

@@ -1,6 +1,7 @@
 // The planner hook: it guards statements that read real-time views, and those that a view can answer.
-#include "helios/catalog/view.hpp"
+#include "helios/catalog/state.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/views.hpp"
 #include "helios/rewrite/guard.hpp"
 #include "helios/rewrite/stats.hpp"
 
@@ -25,6 +26,17 @@ void require_populated(const catalog::View& view) {
              "Fill it with helios.refresh_view().");
 }
 
+// Storage that was made or first filled after the snapshot would look empty. Either event discards cached plans.
+// A real-time view is computed instead, and upkeep is told by invalidations.
+void require_visible_rows(const catalog::View& view) {
+    if (!IsolationUsesXactSnapshot() || view.options.real_time || InSecurityRestrictedOperation()) return;
+    const std::optional<catalog::State> state = catalog::read_state(view.oid, GetActiveSnapshot());
+    if (state && state->populated && pg::existed_for(view.storage(), GetActiveSnapshot())) return;
+    pg::fail(ERRCODE_T_R_SERIALIZATION_FAILURE,
+             format("view {} was built after this transaction took its snapshot", pg::relation_name(view.oid)),
+             "Retry the transaction.");
+}
+
 struct Findings {
     bool has_functions = false;
     bool needs_tables = false;
@@ -41,8 +53,10 @@ Findings inspect(Query* query) {
             found.has_functions |= calls_user_function(entry);
             const Oid relid = pg::expanded_view(entry);
             const catalog::View* view = OidIsValid(relid) ? catalog::find_view(relid) : nullptr;
-            if (view != nullptr && view->signature == 0) require_populated(*view);
-            if (view != nullptr) found.views.push_unique(relid);
+            if (view == nullptr) return;
+            if (view->signature == 0) require_populated(*view);
+            require_visible_rows(*view);
+            found.views.push_unique(relid);
         }
     });
     return found;

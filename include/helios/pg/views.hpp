@@ -10,6 +10,9 @@ List* column_definitions(const Query* query);
 Vec<const char*> column_names_of(Oid relid);
 RangeVar* name_of(Oid relid);
 
+// Whether the relation had been created when the snapshot was taken.
+bool existed_for(Oid relid, Snapshot snapshot);
+
 AlterTableCmd* alteration(AlterTableType type, const char* name, void* definition = nullptr);
 void alter_relation(Oid relid, List* alterations);
 
