@@ -36,7 +36,11 @@ JOIN_PATHS = [
     (NOTE, [lookup(CUSTOMER, "note.customer_id", lossless=False), CUSTOMERS_REGION]),
     (READING, [lookup(CUSTOMER, "reading.customer_id", lossless=False)]),
     (CUSTOMER, [Join(PURCHASE, "purchase.customer_id = customer.id", "customer.id")]),
+    (REGION, [Join(CUSTOMER, "customer.region_id = region.id", "region.id"),
+              Join(PURCHASE, "purchase.customer_id = customer.id", "customer.id")]),
+    (CUSTOMER, [Join(NOTE, "note.customer_id = customer.id", "customer.id"), CUSTOMERS_REGION]),
 ]
+JOIN_KINDS = ("JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN")
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,8 @@ def bucket(unit: str) -> Expr:
 def random_aggregates(rng: Random, available: list[Expr]) -> tuple[Expr, ...]:
     measure = rng.choice([column for column in available if column.type in SUMMABLE])
     extreme = rng.choice([column for column in available if column.is_key and column.type is not Type.BOOL])
-    return COUNT, call("sum", measure), call("count", measure), call(rng.choice(["min", "max"]), extreme)
+    distinct = [Expr(f"count(DISTINCT {extreme.sql})", Type.BIGINT)] * (rng.random() < 0.15)
+    return call("sum", measure), COUNT, call("count", measure), call(rng.choice(["min", "max"]), extreme), *distinct
 
 
 def random_view(rng: Random) -> Block:
@@ -133,6 +138,8 @@ def random_view(rng: Random) -> Block:
     joins = path[:rng.randint(0, len(path))]
     if joins and rng.random() < 0.3:
         joins[-1] = replace(joins[-1], kind="LEFT JOIN")
+    elif rng.random() < 0.2:
+        joins = [replace(join, kind=rng.choice(JOIN_KINDS)) for join in joins]
     view = Block(root, tuple(joins), (), ())
     keys = [column for column in view.available if column.is_key]
     view = replace(view, filters=tuple(random_filter(rng, c) for c in rng.sample(keys, rng.choice([0, 1, 1, 2]))))

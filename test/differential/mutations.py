@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
-from blocks import BUCKETS, COUNT, JOIN_PATHS, Block, bucket, call, random_aggregates, random_filter
-from sqltypes import Expr, Type
+from blocks import (BUCKETS, COUNT, JOIN_KINDS, JOIN_PATHS, Block, Join, bucket, call, random_aggregates,
+                    random_filter)
+from schema import EDGE
+from sqltypes import Expr, Type, literal
 
 Mutation = Callable[[Random, Block], Block | None]
 
@@ -60,7 +62,7 @@ def without_last_table(block: Block) -> Block | None:
     aggregates = tuple(aggregate for aggregate in block.aggregates if prefix not in aggregate.sql)
     filters = tuple(each for each in block.filters if prefix not in each.column.sql)
     result = replace(block, joins=block.joins[:-1], columns=columns, aggregates=aggregates, filters=filters)
-    return result if result.outputs else None
+    return result if result.outputs and prefix not in result.sql() else None
 
 
 def fewer_columns(rng: Random, block: Block) -> Block | None:
@@ -85,6 +87,8 @@ def narrower_filter(rng: Random, block: Block) -> Block | None:
 
 
 def computed_column(rng: Random, block: Block) -> Block | None:
+    if not block.columns:
+        return None
     chosen = rng.choice(block.columns)
     computed = chosen.as_type(Type.BOOL if chosen.type is Type.INT else Type.INT)
     return replace(block, columns=tuple(computed if column == chosen else column for column in block.columns))
@@ -92,7 +96,8 @@ def computed_column(rng: Random, block: Block) -> Block | None:
 
 def distinct_rows(rng: Random, block: Block) -> Block | None:
     keys = [column for column in block.columns if column.is_key]
-    return replace(block, columns=tuple(rng.sample(keys, min(len(keys), 2))), aggregates=(), having="", distinct=True)
+    columns = tuple(rng.sample(keys, min(len(keys), 2)))
+    return replace(block, columns=columns, aggregates=(), having="", distinct=True) if keys else None
 
 
 def aggregate_details(rng: Random, block: Block) -> Block | None:
@@ -112,6 +117,17 @@ def aggregate_of_key(rng: Random, block: Block) -> Block | None:
         return None
     form = rng.choice(["count(DISTINCT {})", "max({})", "sum({})", "count({})", "count(*) FILTER (WHERE {} > 2)"])
     return with_aggregate(block, Expr(form.format(rng.choice(keys).sql), Type.BIGINT))
+
+
+def aggregate_by_key(rng: Random, block: Block) -> Block | None:
+    measure = summed(block)
+    keys = [column for column in shown_columns(block) if column.type is Type.INT]
+    if not measure or not keys or measure.type is Type.FLOAT:
+        return None
+    form = rng.choice(["sum(CASE WHEN {key} > 2 THEN {x} ELSE 0 END)", "avg(CASE {key} WHEN 1 THEN {x} END)",
+                       "sum({x} * {key})", "avg({key} * 0.5 * {x})", "count({x} * {key})",
+                       "sum({x}) FILTER (WHERE {key} IS NULL)"])
+    return with_aggregate(block, Expr(form.format(key=rng.choice(keys).sql, x=measure.sql), Type.NUMERIC))
 
 
 def having(rng: Random, block: Block) -> Block | None:
@@ -153,6 +169,18 @@ def extra_table(rng: Random, block: Block) -> Block | None:
     return replace(block, joins=(*block.joins, join), columns=(*block.columns, column))
 
 
+def on_optional_side(rng: Random, block: Block) -> Block | None:
+    """Another table is left-joined to the view's only one."""
+    keys = [column for column in shown_columns(block) if column.type is Type.INT]
+    if block.joins or not keys or block.root is EDGE:
+        return None
+    conditions = [f"{rng.choice(keys).sql} = edge.src", *(each.sql() for each in block.filters), *block.conditions]
+    fixed = [each.column for each in block.filters]
+    columns = tuple(column for column in block.columns if column not in fixed or rng.random() < 0.5)
+    return replace(block, root=EDGE, joins=(Join(block.root, " AND ".join(conditions), "edge.src", "LEFT JOIN"),),
+                   filters=(), conditions=(), columns=(*columns, rng.choice(EDGE.exprs("edge"))))
+
+
 def inner_from_outer_join(_rng: Random, block: Block) -> Block | None:
     shows_key = any(column.sql == f"{block.tables[-1].name}.id" for column in block.columns)
     return with_last_join(block, "LEFT JOIN", "JOIN") if shows_key else None
@@ -167,6 +195,29 @@ def anti_from_outer_join(rng: Random, block: Block) -> Block | None:
 def join_back(rng: Random, block: Block) -> Block | None:
     missing = [other for key in block.columns for other in key.determines if other in hidden_columns(block)]
     return replace(block, columns=(*block.columns, rng.choice(missing))) if missing else None
+
+
+def not_exists(_rng: Random, block: Block) -> Block | None:
+    if not block.joins or not (result := without_last_table(block)):
+        return None
+    last = block.joins[-1]
+    return replace(result, conditions=(*result.conditions, f"NOT EXISTS (SELECT FROM {last.table.name} WHERE {last.on})"))
+
+
+def null_test(rng: Random, block: Block) -> Block | None:
+    condition = f"{rng.choice(block.available).sql} IS {rng.choice(['', 'NOT '])}NULL"
+    return replace(block, conditions=(*block.conditions, condition))
+
+
+def equal_columns(rng: Random, block: Block) -> Block | None:
+    left = rng.choice(block.available)
+    right = rng.choice([column for column in block.available if column.type is left.type])
+    return replace(block, conditions=(*block.conditions, f"{left.sql} = {right.sql}"))
+
+
+def fixed_column(rng: Random, block: Block) -> Block | None:
+    column = rng.choice(block.available)
+    return replace(block, conditions=(*block.conditions, f"{column.sql} = {literal(rng, column.type)}"))
 
 
 def wider_filter(rng: Random, block: Block) -> Block | None:
@@ -210,6 +261,7 @@ def other_aggregate(rng: Random, block: Block) -> Block | None:
     if not (measure := summed(block)):
         return None
     forms = ["sum(DISTINCT {})", "count(DISTINCT {})", "sum({} + 1)", "sum(abs({}))", "sum(coalesce({}, 1))", "max({})"]
+    forms += ["sum({0} + {0})", "count({} IS NULL)", "sum(CASE WHEN {} > 1 THEN 1 END)"]
     return with_aggregate(block, Expr(rng.choice(forms).format(measure.as_key().sql), Type.NUMERIC))
 
 
@@ -227,7 +279,8 @@ def finer_bucket(_rng: Random, block: Block) -> Block | None:
 
 
 def unaligned_range(rng: Random, block: Block) -> Block | None:
-    bound = rng.choice(["> '2024-01-01'", "<= '2024-01-01'", ">= '2024-01-01 00:10'", "< '2024-01-31 09:10'"])
+    bound = rng.choice(["> '2024-01-01'", "<= '2024-01-01'", ">= '2024-01-01 00:10'", "< '2024-01-31 09:10'",
+                        ">= timestamptz '2024-01-01 03:00+03'", "< timestamptz '2024-02-29 20:00Z'"])
     return replace(block, conditions=(*block.conditions, f"purchase.placed_at {bound}")) if bucket_unit(block) else None
 
 
@@ -236,8 +289,8 @@ def drop_any_join(_rng: Random, block: Block) -> Block | None:
 
 
 def other_join_kind(rng: Random, block: Block) -> Block | None:
-    kind = rng.choice(["JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"])
-    return with_last_join(block, "LEFT JOIN" if kind == "JOIN" else "JOIN", kind)
+    joins = tuple(replace(join, kind=rng.choice(JOIN_KINDS)) if rng.random() < 0.7 else join for join in block.joins)
+    return replace(block, joins=joins) if joins != block.joins else None
 
 
 def other_join_condition(_rng: Random, block: Block) -> Block | None:
@@ -249,10 +302,10 @@ def other_join_condition(_rng: Random, block: Block) -> Block | None:
 MATCHING: list[Mutation] = [
     fewer_columns, residual_filter, residual_or, narrower_filter, computed_column, distinct_rows, aggregate_details,
     average, aggregate_of_key, having, grouping_sets, coarser_bucket, aligned_range, drop_lossless_join, extra_table,
-    inner_from_outer_join, anti_from_outer_join, join_back,
+    inner_from_outer_join, anti_from_outer_join, join_back, aggregate_by_key, on_optional_side,
 ]
 NEAR_MISSES: list[Mutation] = [
     wider_filter, other_comparison, missing_filter, filter_or_null, filter_in_join_condition, filter_on_hidden_column,
     hidden_column, other_aggregate, details_of_groups, missing_having, finer_bucket, unaligned_range, drop_any_join,
-    other_join_kind, other_join_condition,
+    other_join_kind, other_join_condition, not_exists, null_test, equal_columns, fixed_column,
 ]

@@ -1,5 +1,6 @@
 """Rewriting cases: queries derived from a random view must keep their answers, with the view fresh and behind."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
@@ -48,11 +49,23 @@ def mutants(rng: Random, view: Block, mutations: list[Mutation], should_match: b
     return probes[:PROBES_OF_EACH_KIND]
 
 
+def compounds(rng: Random, view: Block) -> list[Probe]:
+    """Several mutations, one after the other."""
+    probes = []
+    for _ in range(PROBES_OF_EACH_KIND):
+        block, names = view, []
+        for mutation in rng.sample(MATCHING * 2 + NEAR_MISSES, 7):
+            if len(names) < 3 and (mutant := mutation(rng, block)):
+                block, names = mutant, [*names, mutation.__name__]
+        probes.append(probe(rng, " + ".join(names), block, should_match=False))
+    return probes
+
+
 def view_and_probes(rng: Random) -> tuple[str, list[Probe]]:
     view = random_view(rng)
-    # HAVING drops groups that most queries need.
-    matching = mutants(rng, view, MATCHING, should_match=not view.having)
-    return view.sql(), [probe(rng, "same", view, True), *matching, *mutants(rng, view, NEAR_MISSES, False)]
+    matching = mutants(rng, view, MATCHING, should_match=True)
+    others = [*mutants(rng, view, NEAR_MISSES, False), *compounds(rng, view)]
+    return view.sql(), [probe(rng, "same", view, True), *matching, *others]
 
 
 def checks(probes: list[Probe], when: str, counted: bool = False) -> list[Step]:
@@ -62,11 +75,28 @@ def checks(probes: list[Probe], when: str, counted: bool = False) -> list[Step]:
             for each in probes]
 
 
+def generic_plan(each: Probe) -> Step:
+    """The query with parameters for its typed constants."""
+    numbers: dict[str, int] = {}
+
+    def parameter(constant: re.Match[str]) -> str:
+        return f"{constant[1]}${numbers.setdefault(constant[2], len(numbers) + 1)}::{constant[3] or 'int'}"
+
+    sql = re.sub(r"([<>=] )('[^']*'::(\w+)|\d\b(?!\.))", parameter, each.sql)
+    arguments = f"({', '.join(numbers)})" if numbers else ""
+    settings = (*FORCE_REWRITE, ("plan_cache_mode", "force_generic_plan"))
+    statements = f"DEALLOCATE ALL; PREPARE probe AS {sql}; EXECUTE probe{arguments}"
+    return Compare(f"{each.mutation}, generic plan", statements, each.sql, settings, each.ordered)
+
+
 def case(rng: Random, _modes: Sequence[str]) -> Case:
     view, probes = view_and_probes(rng)
     tables = tables_in(view)
     steps = [Run("CREATE EXTENSION helios_mv"), *writes.populated_schema(rng)]
     steps += [CreateView("v", view, "refresh => 'manual', method => 'incremental'"), *checks(probes, "fresh", True)]
+    steps += [generic_plan(each) for each in probes]
+    # Two of the queries become views, which compete with the first and combine with it.
+    steps += [CreateView(f"rival_{i}", each.sql, "refresh => 'manual'") for i, each in enumerate(rng.sample(probes, 2))]
     for size in (2, 8):
         steps += [Run("BEGIN"), *writes.batch(rng, tables, size)]
         steps += checks(probes, "before commit") if size == 2 else []
