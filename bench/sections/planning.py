@@ -45,6 +45,11 @@ def first_query_time(db: Database, table: str, rewrite: str) -> float:
         return newcomer.seconds(lookup(table))
 
 
+def first_match_time(db: Database, rewrite: str) -> float:
+    with Database(db.name, f"-c helios.rewrite={rewrite}") as newcomer:
+        return newcomer.seconds(MATCHING_QUERY)
+
+
 def overhead(bench: Bench) -> None:
     """time of queries planned each time, with 500 views, against helios.rewrite = off"""
     random.seed(0)
@@ -72,3 +77,5 @@ def overhead(bench: Bench) -> None:
         samples = interleave(bench.rounds(31), runs)
         bench.report_times("a matching query, cache on", samples, "cached", "off")
         bench.report_times("a matching query, cache off", samples, "uncached", "off")
+        runs = {mode: partial(first_match_time, db, mode) for mode in ("on", "off")}
+        bench.report_times("a matching query, first on its connection", interleave(bench.rounds(11), runs), "on", "off")
