@@ -60,6 +60,10 @@ SELECT verdict($$SELECT b.name, count(*), count(s.id), avg(s.price), sum(b.tier)
                  FROM buyer b LEFT JOIN sale s ON s.buyer_id = b.id AND s.kind <> 'web' GROUP BY 1$$);
 SELECT verdict($$SELECT b.name, sum(coalesce(s.price, 1)) FROM buyer b LEFT JOIN sale s ON s.buyer_id = b.id GROUP BY 1$$);
 
+-- Products are multiplied out, so the constants in them need not be the view's.
+SELECT verdict($$SELECT kind, avg((1.5 - units) * (units + buyer_id)), count(units * (2 - units)) FROM sale GROUP BY 1$$);
+SELECT verdict($$SELECT kind, sum((1 - price) * buyer_id) FROM sale GROUP BY 1$$);
+
 -- Pending changes are merged before the roll-up.
 DELETE FROM sale WHERE buyer_id = 1;
 UPDATE sale SET kind = 'fair', price = NULL WHERE id < 9;

@@ -39,13 +39,28 @@ SELECT helios.drop_rewrite_rule('spelling');
 SELECT verdict($$SELECT sum(1) FROM sale WHERE kind || '' = 'web' AND units > 0$$);
 SELECT helios.drop_rewrite_rule('spelling');
 
+-- A view that only looks like a rule is none.
+CREATE ROLE regress_rule_forger;
+SET ROLE regress_rule_forger;
+CREATE VIEW helios_store."rewrite rule_forged" AS
+SELECT 'forged' AS a, 'SELECT count(*) FROM city' AS b, 'SELECT 0::bigint' AS c, 'rewriting' AS d, 'rewriting.city' AS e, '' AS f;
+RESET ROLE;
+SELECT count(*), (SELECT count(*) FROM helios.rewrite_rules) FROM city;
+GRANT EXECUTE ON FUNCTION helios.add_rewrite_rule TO regress_rule_forger;
+SELECT name FROM helios.rewrite_rules;
+DROP OWNED BY regress_rule_forger;
+DROP ROLE regress_rule_forger;
+
 -- A rule needs no view.
 SELECT helios.drop_view('v');
 SELECT helios.add_rewrite_rule('last_id', 'SELECT count(*) FROM city', 'SELECT 5::bigint');
 SELECT rule, used FROM helios.explain_rewrite('SELECT count(*) FROM city');
 SELECT helios.reset_rewrite_stats();
-SELECT count(*) FROM city;
+PREPARE cities AS SELECT count(*) FROM city;
+EXECUTE cities;
 SELECT rewrites FROM helios.rewrite_stats;
 SELECT helios.drop_rewrite_rule('last_id');
+INSERT INTO city VALUES (6, 'new');
+EXECUTE cities;
 
 DROP SCHEMA rewriting CASCADE;

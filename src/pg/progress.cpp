@@ -1,6 +1,6 @@
 #include "helios/pg/progress.hpp"
 
-#include "helios/pg/error.hpp"
+#include "helios/pg/shared.hpp"
 
 namespace helios::pg {
 namespace {
@@ -14,27 +14,16 @@ struct Slot {
 
 Slot* slots = nullptr;
 Slot* active = nullptr;
-shmem_request_hook_type next_request = nullptr;
-shmem_startup_hook_type next_startup = nullptr;
 
 size_t memory_size() { return mul_size(MaxBackends, sizeof(Slot)); }
 
-void request_memory() {
-    if (next_request != nullptr) next_request();
-    RequestAddinShmemSpace(memory_size());
-}
-
-void attach_memory() {
-    if (next_startup != nullptr) next_startup();
-    bool found = false;
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    slots = static_cast<Slot*>(ShmemInitStruct("helios_mv progress", memory_size(), &found));
-    for (int i = 0; !found && i < MaxBackends; i++) {
+void attach_memory(void* memory, bool is_new) {
+    slots = static_cast<Slot*>(memory);
+    for (int i = 0; is_new && i < MaxBackends; i++) {
         SpinLockInit(&slots[i].lock);
         slots[i].progress = {};
         pg_atomic_init_u64(&slots[i].rows_done, 0);
     }
-    LWLockRelease(AddinShmemInitLock);
 }
 
 void publish(const Progress& progress) {
@@ -101,9 +90,6 @@ Vec<Progress> running_refreshes() {
     return running;
 }
 
-void request_progress_memory() {
-    next_request = std::exchange(shmem_request_hook, request_memory);
-    next_startup = std::exchange(shmem_startup_hook, attach_memory);
-}
+void request_progress_memory() { reserve_shared("helios_mv progress", memory_size, attach_memory); }
 
 }  // namespace helios::pg

@@ -1,6 +1,6 @@
 // Rules: counts and sums are added, extremes are taken of extremes, and the rest is computed from those. A value that
 // is the same throughout a stored group counts once for each row behind it, can choose between the arms of a CASE, and
-// can be taken out of an exact sum as a factor.
+// can be taken out of an exact sum as a factor. Exact sums of finite values that are never NULL also add and subtract.
 #include "helios/rewrite/aggregates.hpp"
 
 namespace helios::rewrite {
@@ -8,29 +8,17 @@ namespace {
 
 using aggregate::Kind;
 
-Expr* first_argument(const Aggref* call) { return linitial_node(TargetEntry, call->args)->expr; }
+Expr* as_numeric(Expr* value) { return value ? pg::cast(value, NUMERICOID) : nullptr; }
 
-bool is_exact_number(const Expr* value) {
-    const Oid type = pg::type_of(value).oid;
-    return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
-}
+}  // namespace
+
+Expr* first_argument(const Aggref* call) { return linitial_node(TargetEntry, call->args)->expr; }
 
 bool is_exact_sum(const Aggref* part) {
     const Kind kind = aggregate::kind_of(part);
     return kind == Kind::NumericSum || (kind == Kind::IntegerSum && part->aggtype == INT8OID);
 }
 
-Expr* as_numeric(Expr* value) { return value ? pg::cast(value, NUMERICOID) : nullptr; }
-
-Expr* without_widening(Expr* value) {
-    constexpr std::array kWidenings = {F_NUMERIC_INT2, F_NUMERIC_INT4, F_NUMERIC_INT8,
-                                       F_INT8_INT2,    F_INT8_INT4,    F_INT4_INT2};
-    const auto* cast = AS(FuncExpr, value);
-    const bool widens = cast != nullptr && std::ranges::find(kWidenings, cast->funcid) != kWidenings.end();
-    return widens ? without_widening(as_expr(linitial(cast->args))) : value;
-}
-
-// A sum of exact numbers may be of another of their types.
 Aggref* with_argument(const Aggref* part, Expr* argument) {
     Oid function = part->aggfnoid;
     if (is_exact_sum(part)) {
@@ -47,20 +35,6 @@ Aggref* with_argument(const Aggref* part, Expr* argument) {
     call->aggcollid = part->aggcollid;
     return call;
 }
-
-// Infinity times a sum is not the sum of the products.
-bool is_finite(Expr* value) {
-    const pg::Type type = pg::type_of(value);
-    if (type.oid != NUMERICOID || type.typmod >= 0) return true;
-    if (const Const* number = AS(Const, value))
-        return number->constisnull || !numeric_is_inf(DatumGetNumeric(number->constvalue));
-    const auto* operation = AS(OpExpr, value);
-    return operation != nullptr && operation->opno < FirstNormalObjectId &&
-           std::ranges::all_of(
-               each<Expr>(operation->args), [](Expr* operand) { return is_finite(without_widening(operand)); });
-}
-
-}  // namespace
 
 Expr* Aggregator::read(const Aggref* call) const {
     if (Expr* column = stored(call)) return column;
@@ -127,10 +101,15 @@ Expr* Aggregator::within_group(const Aggref* part, Expr* argument) {
     if (Expr* column = stored(with_argument(part, argument))) return is_exact_sum(part) ? as_numeric(column) : column;
     if (Expr* value = mapper_.tentatively([&] { return of_key(part, argument); })) return value;
     if (const auto* cases = AS(CaseExpr, argument)) return of_cases(part, cases);
-    if (!is_exact_number(argument) || aggregate::kind_of(part) == Kind::Extreme) return nullptr;
-    if (Expr* narrow = without_widening(argument); narrow != argument) return within_group(part, narrow);
-    const auto* operation = AS(OpExpr, argument);
-    return operation ? of_arithmetic(part, operation) : nullptr;
+    if (!is_exact_number(argument) || (!is_exact_sum(part) && aggregate::kind_of(part) != Kind::Count)) return nullptr;
+    // Whole stored expressions are tried before their parts.
+    for (const bool keeps_stored : {true, false}) {
+        const std::optional<Vec<Term>> terms = terms_of(argument, [&](Expr* value) {
+            return is_key(value) || (keeps_stored && stored(with_argument(part, value)) != nullptr);
+        });
+        if (Expr* value = terms ? mapper_.tentatively([&] { return of_terms(part, *terms); }) : nullptr) return value;
+    }
+    return nullptr;
 }
 
 Expr* Aggregator::of_key(const Aggref* part, Expr* argument) {
@@ -164,35 +143,62 @@ Expr* Aggregator::of_cases(const Aggref* part, const CaseExpr* argument) {
     return as_expr(result);
 }
 
-Expr* Aggregator::of_arithmetic(const Aggref* part, const OpExpr* argument) {
-    const std::span<Expr*> operands = each<Expr>(argument->args);
-    if (argument->opno >= FirstNormalObjectId || operands.size() != 2 ||
-        !std::ranges::all_of(operands, is_exact_number))
+bool Aggregator::is_key(Expr* value) {
+    bool found = false;
+    mapper_.tentatively([&]() -> Expr* {
+        found = mapper_.map(value) != nullptr;
         return nullptr;
-    const std::string_view name = get_opname(argument->opno);
-    Expr* left = without_widening(operands[0]);
-    Expr* right = without_widening(operands[1]);
-    if (name == "*") {
-        // Had the narrower product overflowed, the view would not hold it.
-        if (Expr* column = stored(with_argument(part, pg::builtin_operator("*", left, right))))
-            return is_exact_sum(part) ? as_numeric(column) : column;
-        Expr* value = mapper_.tentatively([&] { return of_product(part, left, right); });
-        return value ? value : of_product(part, right, left);
-    }
-    // A NULL on one side would take the other side out of the sum too.
-    if ((name != "+" && name != "-") || !is_exact_sum(part) || !mapper_.facts().is_not_null(as_expr(argument)))
-        return nullptr;
-    Expr* first = within_group(part, left);
-    Expr* second = first ? within_group(part, right) : nullptr;
-    return second ? pg::builtin_operator(name.data(), first, second) : nullptr;
+    });
+    return found;
 }
 
-Expr* Aggregator::of_product(const Aggref* part, Expr* factor, Expr* rest) {
-    Expr* key = is_finite(factor) ? mapper_.map(factor) : nullptr;
-    Expr* value = key ? within_group(part, rest) : nullptr;
-    if (value == nullptr) return nullptr;
-    return is_exact_sum(part) ? pg::builtin_operator("*", as_numeric(key), value)
-                              : pg::case_when(pg::null_test(key, IS_NOT_NULL), value, pg::int8_const(0));
+Expr* Aggregator::of_terms(const Aggref* part, const Vec<Term>& terms) {
+    const bool is_sum = is_exact_sum(part);
+    Exprs keys_are_known;
+    Expr* result = nullptr;
+    for (const Term& term : terms) {
+        Exprs keys;
+        Exprs measures;
+        for (Expr* factor : term.factors) {
+            Expr* key = mapper_.tentatively([&] { return mapper_.map(factor); });
+            // A NULL in one term would take its row out of the others too, and infinities do not distribute.
+            if (terms.size() > 1 && key == nullptr && !mapper_.facts().is_not_null(factor)) return nullptr;
+            if (is_sum && (terms.size() > 1 || key != nullptr) && !is_finite(factor)) return nullptr;
+            key ? keys.push(key) : measures.push(factor);
+        }
+        Expr* value = is_sum || terms.size() == 1 ? of_product(part, measures) : mapper_.stored(pg::count_rows());
+        if (value == nullptr) return nullptr;
+        for (Expr* key : keys) {
+            keys_are_known.push(pg::null_test(key, IS_NOT_NULL));
+            if (is_sum) value = pg::builtin_operator("*", as_numeric(key), as_numeric(value));
+        }
+        result = is_sum && result
+                     ? pg::builtin_operator(term.is_negative ? "-" : "+", as_numeric(result), as_numeric(value))
+                     : value;
+    }
+    return is_sum ? as_numeric(result) : pg::case_when(pg::conjunction(keys_are_known), result, pg::int8_const(0));
+}
+
+// The factors may be stored in any order, and in narrower types: had their product overflowed, there would be no view.
+Expr* Aggregator::of_product(const Aggref* part, const Exprs& factors) {
+    if (factors.empty()) return mapper_.stored(pg::count_rows());
+    if (factors.size() == 1) {
+        if (Expr* column = stored(with_argument(part, factors[0]))) return column;
+        return IsA(factors[0], CaseExpr) ? of_cases(part, castNode(CaseExpr, factors[0])) : nullptr;
+    }
+    const auto is_same = [&](const Expr* left, const Expr* right) {
+        return equal(mapper_.facts().canonical(left), mapper_.facts().canonical(right));
+    };
+    for (const Offer& offer : mapper_.view().contents.offers) {
+        const auto* call = AS(Aggref, offer.expr);
+        if (call == nullptr || list_length(call->args) != 1 || !is_exact_number(first_argument(call)) ||
+            !equal(call, with_argument(part, first_argument(call))))
+            continue;
+        const std::optional<Vec<Term>> terms = terms_of(first_argument(call), [](Expr*) { return false; });
+        if (terms && terms->size() == 1 && std::ranges::is_permutation((*terms)[0].factors, factors, is_same))
+            return copy(offer.column);
+    }
+    return nullptr;
 }
 
 }  // namespace helios::rewrite

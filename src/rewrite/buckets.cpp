@@ -35,11 +35,8 @@ std::optional<Rounding> stored_rounding(const Expr* expr) {
 }
 
 Expr* zone_is_unchanged() {
-    const auto text = [](const char* value) {
-        return as_expr(makeConst(TEXTOID, -1, C_COLLATION_OID, -1, CStringGetTextDatum(value), false, false));
-    };
-    return pg::compare(TextEqualOperator, pg::call(F_CURRENT_SETTING_TEXT, {text("TimeZone")}),
-                       text(pg_get_timezone_name(session_timezone)), C_COLLATION_OID);
+    return pg::compare(TextEqualOperator, pg::call(F_CURRENT_SETTING_TEXT, {text_const("TimeZone")}),
+                       text_const(pg_get_timezone_name(session_timezone)), DEFAULT_COLLATION_OID);
 }
 
 }  // namespace

@@ -7,35 +7,22 @@
 #include "helios/pg/remote.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/rewrite/exact.hpp"
+#include "helios/rewrite/facts.hpp"
 #include "helios/rewrite/settings.hpp"
+#include "helios/rewrite/summary.hpp"
 
 namespace helios::rewrite {
 namespace {
 
-// Views that require nothing in particular are filed under this.
-constexpr uint32 kAnyQuery = 0;
-
-// One bit for each column; a wide table's share them.
-using ColumnSet = uint64;
-
-// What a view or a block asks of one table, whose Vars are numbered 1.
-struct Use {
-    List* conditions = NIL;
-    ColumnSet restricted = 0;
-    ColumnSet columns = 0;
-};
-
-struct Summary {
-    uint32 key;
+struct Entry : Summary {
     Oid view;
-    bool grouped;
-    Use use;
+    std::optional<List*> conditions = {};  // read when they are first needed
 };
 
 struct TableIndex {
     Oid relid;
     bool has_queries;
-    Vec<Summary> summaries;  // sorted by key
+    Vec<Entry> entries;  // sorted by key
 };
 
 struct Index {
@@ -66,71 +53,29 @@ Index& current_index() {
     return index;
 }
 
-ColumnSet column_set(const void* expr, int table) {
-    ColumnSet columns = 0;
-    pg::each_own_var(expr, [&](const Var* var) { columns |= ColumnSet{var->varno == table} << (var->varattno & 63); });
-    return columns;
-}
-
-Use use_of(int table, const Exprs& quals, const void* outputs) {
-    Use use{.columns = column_set(outputs, table)};
-    for (const Expr* qual : quals) {
-        if (!uses_table(qual, {table}) || !uses_only_tables(qual, {table})) continue;
-        Expr* condition = copy(qual);
-        pg::each_own_var(condition, [](Var* var) { var->varno = 1; });
-        use.conditions = lappend(use.conditions, condition);
-    }
-    use.restricted = column_set(use.conditions, 1);
-    return use;
-}
-
-Vec<uint32> keys_of(const Use& use) {
-    Vec<uint32> keys;
-    for (const Expr* condition : each<Expr>(use.conditions)) {
-        for (const Comparison& test : comparisons_in(condition)) {
-            if (test.is_equality() && IsA(test.right, Const))
-                keys.push(hash_combine(pg::hash_tree(test.left), pg::hash_tree(test.right)));
-        }
-    }
-    return keys;
-}
-
-Summary summarize(Oid relid, const catalog::View& view, const delta::Program& program) {
-    if (program.shape == nullptr) return {fingerprint(program.query), view.oid, false, {}};
-    Exprs columns;
-    Exprs vars;
-    Exprs quals;
-    ir::any_rel(program.shape->input, [&](const ir::Rel* rel) {
-        if (rel->op == ir::Op::Select) quals.append(rel->quals);
-        if (rel->op != ir::Op::Scan || rel->relid != relid || !columns.empty()) return false;
-        columns = rel->columns;
-        for (int i = 0; i < columns.size(); i++) vars.push(pg::column_of(1, rel->attnums[i], pg::type_of(columns[i])));
-        return false;
-    });
-    Exprs offered;
-    for (const delta::Offer& offer : program.shape->offers) offered.push(offer.expr);
-    const Use use = use_of(1, ir::substitute(quals, columns, vars), to_list(ir::substitute(offered, columns, vars)));
-    const Vec<uint32> keys = keys_of(use);
-    return {keys.empty() ? kAnyQuery : keys[0], view.oid, program.shape->grouped, use};
-}
-
 const TableIndex& index_of(Oid relid) {
     for (const TableIndex* table : current_index().tables) {
         if (table->relid == relid) return *table;
     }
     TableIndex table{relid, false, {}};
     for (const catalog::View* view : catalog::views_reading(relid)) {
-        if (why_excluded(*view)) continue;
-        const delta::Program* program = delta::try_program_of(*view);
-        table.summaries.push(program ? summarize(relid, *view, *program) : Summary{kAnyQuery, view->oid, false, {}});
-        table.has_queries |= program != nullptr && program->shape == nullptr;
+        if (!why_excluded(*view))
+            table.has_queries |= table.entries.push({summary_of(*view, relid), view->oid}).is_one_query;
     }
-    std::ranges::sort(table.summaries, {}, [](const Summary& summary) { return std::pair(summary.key, summary.view); });
+    std::ranges::sort(table.entries, {}, [](const Entry& entry) { return std::pair(entry.key, entry.view); });
     Index& index = current_index();
-    return *in_context(index.memory, [&] {
-        for (Summary& summary : table.summaries) summary.use.conditions = copy(summary.use.conditions);
-        return index.tables.push(make<TableIndex>(table));
-    });
+    return *in_context(index.memory, [&] { return index.tables.push(make<TableIndex>(table)); });
+}
+
+bool holds_rows(Entry& entry, Oid relid, const Use& use) {
+    if (entry.restricted == 0 || (entry.restricted & ~use.restricted) != 0) return entry.restricted == 0;
+    if (!entry.conditions) {
+        const catalog::View* view = catalog::find_view(entry.view);
+        List* conditions = view ? conditions_of(*view, relid) : NIL;
+        entry.conditions = in_context(current_index().memory, [&] { return copy(conditions); });
+    }
+    return is_provable(*entry.conditions, use.conditions) &&
+           predicate_implied_by(*entry.conditions, use.conditions, false);
 }
 
 struct Ranked {
@@ -147,17 +92,17 @@ public:
         const Vec<Use> uses = uses_of(relid);
         Vec<uint32> keys{kAnyQuery};
         for (const Use& use : uses) {
-            for (const uint32 key : keys_of(use)) keys.push_unique(key);
+            for (const uint32 key : use.keys()) keys.push_unique(key);
         }
         if (table.has_queries) keys.push_unique(fingerprint(query_));
         for (const uint32 key : keys) {
-            for (const Summary& summary : std::ranges::equal_range(table.summaries, key, {}, &Summary::key)) {
-                ranked_.push({summary.view, promise_of(summary, uses)});
+            for (Entry& entry : std::ranges::equal_range(table.entries, key, {}, &Entry::key)) {
+                ranked_.push({entry.view, promise_of(entry, relid, uses)});
             }
         }
         // These may still serve, through a parameter or a join.
-        const int spare = std::min(table.summaries.size(), settings.max_views_to_consider);
-        for (int i = 1; i <= spare; i++) ranked_.push({table.summaries[table.summaries.size() - i].view, 0});
+        const int spare = std::min(table.entries.size(), settings.max_views_to_consider);
+        for (int i = 1; i <= spare; i++) ranked_.push({table.entries[table.entries.size() - i].view, 0});
     }
 
     Vec<const catalog::View*> best() {
@@ -181,17 +126,16 @@ private:
     }
 
     // Holding the rows counts most, then having the columns, then being small.
-    int promise_of(const Summary& summary, const Vec<Use>& uses) const {
-        if (summary.key != kAnyQuery && summary.use.conditions == NIL) return INT_MAX;
+    int promise_of(Entry& entry, Oid relid, const Vec<Use>& uses) const {
+        if (entry.is_one_query) return INT_MAX;
         int best = 0;
         for (const Use& use : uses) {
-            if (summary.grouped && !block_->is_grouped() && block_->counts_duplicates) continue;
-            const bool has_rows = (summary.use.restricted & ~use.restricted) == 0 &&
-                                  predicate_implied_by(summary.use.conditions, use.conditions, false);
-            const ColumnSet needed = use.columns | (use.restricted & ~summary.use.restricted);
-            const bool has_columns = (needed & ~summary.use.columns) == 0;
-            best = std::max(
-                best, 8 * has_rows + 4 * has_columns + 2 * summary.grouped + (has_rows && summary.use.restricted != 0));
+            if (entry.grouped && !block_->is_grouped() && block_->counts_duplicates) continue;
+            const bool has_rows = holds_rows(entry, relid, use);
+            const ColumnSet needed = use.columns | (use.restricted & ~entry.restricted);
+            const bool has_columns = (needed & ~entry.columns) == 0;
+            best = std::max(best,
+                            8 * has_rows + 4 * has_columns + 2 * entry.grouped + (has_rows && entry.restricted != 0));
         }
         return best;
     }

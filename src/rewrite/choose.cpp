@@ -109,7 +109,7 @@ std::optional<Rewrite> choose(Query* query, const PlannedStmt* original, const P
     for (const Oid view : finding.rewrite->views) {
         for (const Oid relid : catalog::get_view(view).relations) relations = list_append_unique_oid(relations, relid);
     }
-    if (!rules_on(finding.relations).empty()) relations = lappend_oid(relations, rules_table());
+    for (const Rule* rule : rules_on(finding.relations)) relations = lappend_oid(relations, rule->holder);
     finding.rewrite->plan->dependsOnRole |= finding.depends_on_role;
     return finding.rewrite;
 }

@@ -95,7 +95,8 @@ Query* row_source(const Query* query, bool with_limit) {
 }
 
 bool looks_alike(const Query* left, const Query* right) {
-    return left->hasWindowFuncs == right->hasWindowFuncs &&
+    return (left->hasAggs == right->hasAggs || left->groupClause != NIL) &&
+           left->hasWindowFuncs == right->hasWindowFuncs &&
            list_length(left->groupClause) == list_length(right->groupClause) &&
            list_length(left->jointree->fromlist) == list_length(right->jointree->fromlist);
 }

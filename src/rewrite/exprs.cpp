@@ -62,6 +62,16 @@ Node* lowered(const Expr* expr, int depth) {
     return result;
 }
 
+const char* text_of(const Expr* expr) {
+    const Const* value = AS(Const, expr);
+    return value && !value->constisnull && value->consttype == TEXTOID ? TextDatumGetCString(value->constvalue)
+                                                                       : nullptr;
+}
+
+Expr* text_const(const char* value) {
+    return as_expr(makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(value), false, false));
+}
+
 Expr* without_relabel(Expr* expr) {
     while (const auto* relabel = AS(RelabelType, expr)) expr = relabel->arg;
     return expr;

@@ -8,9 +8,6 @@
 namespace helios::rewrite {
 namespace {
 
-// The prover may compare every node of a goal with every node of the facts.
-constexpr int64 kMostProofSteps = 250000;
-
 bool changes_only_modifier(const RelabelType* label) {
     const pg::Type type = pg::type_of(label->arg);
     return type.oid == label->resulttype && type.collation == label->resultcollid;
@@ -81,6 +78,12 @@ List* total_operands(const Expr* expr) {
 
 }  // namespace
 
+// The prover may compare every part of the goal with every part of the clauses.
+bool is_provable(const void* goal, const List* clauses) {
+    constexpr int64 kMostSteps = 250000;
+    return size_of(goal) * size_of(clauses) <= kMostSteps;
+}
+
 Facts::Facts(List* range_table, const Join& join)
     : range_table_(range_table), tables_(join.tables), comparisons_(comparisons_in(join.quals)) {
     for (const Comparison& comparison : comparisons_) {
@@ -101,7 +104,6 @@ Facts::Facts(List* range_table, const Join& join)
             pg::mutate(clause, [](Node* node, int) { return IsA(node, List) ? nullptr : closed_bound(node); });
         if (!equal(closed, clause)) clauses_ = lappend(clauses_, closed);
     }
-    size_ = size_of(clauses_);
 }
 
 Facts::Class* Facts::class_of(const void* column) const {
@@ -148,7 +150,7 @@ bool Facts::is_declared_not_null(const Expr* column) const {
 
 bool Facts::imply(const Expr* condition) const {
     Expr* goal = canonical(condition);
-    if (size_ * size_of(goal) > kMostProofSteps) return list_member(clauses_, goal);
+    if (!is_provable(goal, clauses_)) return list_member(clauses_, goal);
     for (const Comparison& test : comparisons_in(goal)) {
         if (test.is_equality() && as_own_var(test.left) && equal(test.left, without_relabel(test.right)))
             return is_not_null(test.left);
@@ -167,7 +169,7 @@ bool Facts::imply(const Exprs& conditions) const {
 }
 
 bool Facts::refute(const Exprs& conditions) const {
-    return size_ * size_of(to_list(conditions)) <= kMostProofSteps &&
+    return is_provable(to_list(conditions), clauses_) &&
            predicate_refuted_by(castNode(List, canonical(as_expr(to_list(conditions)))), clauses_, true);
 }
 

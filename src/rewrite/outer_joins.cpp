@@ -1,7 +1,7 @@
 // Stages 2 and 4. Rules: the rows of an outer join in which a column of the optional side is not NULL are rows of the
 // inner join. An outer join that remains must be the block's too, on a condition that is the same for every row that
 // the block keeps. A view can also stand within an optional side, for the values that turn NULL with its rows.
-#include "helios/rewrite/match.hpp"
+#include "helios/rewrite/aggregates.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -85,8 +85,7 @@ Expr* without_partner(const Offer& offer, const Vec<int>& tables) {
     if (call == nullptr) return turns_null_with(offer.expr, tables) ? offer.column : nullptr;
     if (equal(call, pg::count_rows())) return pg::coalesce(offer.column, pg::int8_const(1));
     const aggregate::Kind kind = aggregate::kind_of(call);
-    if (kind == aggregate::Kind::Opaque || call->aggstar ||
-        !turns_null_with(linitial_node(TargetEntry, call->args)->expr, tables))
+    if (kind == aggregate::Kind::Opaque || call->aggstar || !turns_null_with(first_argument(call), tables))
         return nullptr;
     return kind == aggregate::Kind::Count ? pg::coalesce(offer.column, pg::int8_const(0)) : offer.column;
 }

@@ -11,12 +11,6 @@ namespace {
 // 2000-01-03, the first Monday of the server's epoch.
 constexpr int64 kMonday = 2 * USECS_PER_DAY;
 
-const char* text_of(const Expr* expr) {
-    const Const* value = AS(Const, expr);
-    return value && !value->constisnull && value->consttype == TEXTOID ? TextDatumGetCString(value->constvalue)
-                                                                       : nullptr;
-}
-
 std::optional<Period> period_of_unit(const Expr* name, bool is_field) {
     const char* spelling = text_of(name);
     if (spelling == nullptr) return std::nullopt;

@@ -1,62 +1,148 @@
-// The table of rules, this backend's copy of it, and the functions that change it.
+// Each rule is a view of constants, which pg_dump writes and no publication includes. Anyone may create views in that
+// schema, so one counts only while its owner may declare rules.
 #include "helios/pg/compat.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/rules.hpp"
+#include "helios/storage/layout.hpp"
+
+extern "C" {
+#include "catalog/pg_extension.h"
+}
 
 namespace helios::rewrite {
 namespace {
 
-enum Column : uint8_t { kRuleName, kPattern, kReplacement, kSearchPath, kPatternTables, kReplacementTables };
+enum Column : uint8_t { kName, kPattern, kReplacement, kSearchPath, kPatternTables, kReplacementTables, kColumns };
+using Fields = std::array<const char*, kColumns>;
+constexpr Fields kColumnNames = {"name",        "pattern",        "replacement",
+                                 "search_path", "pattern_tables", "replacement_tables"};
+
+// The names of the views begin with this.
+constexpr const char* kPrefix = "rewrite rule";
 
 struct Loaded {
     MemoryContext memory = nullptr;
-    Oid table = InvalidOid;
     Vec<Rule> rules = {};
 };
 
 Loaded loaded;
 bool is_current = false;
 
-Vec<Oid> oids_in(Datum array) {
-    ArrayType* values = DatumGetArrayTypeP(array);
-    Vec<Oid> oids;
-    oids.append(std::span(reinterpret_cast<const Oid*>(ARR_DATA_PTR(values)),
-                          ArrayGetNItems(ARR_NDIM(values), ARR_DIMS(values))));
-    return oids;
+// Each table as its schema and its name. A regclass would have to exist before the rule is restored.
+const char* print_tables(const Vec<Oid>& tables) {
+    Vec<const char*> names;
+    for (const Oid relid : tables) {
+        if (get_rel_persistence(relid) == RELPERSISTENCE_TEMP) {
+            pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED,
+                     format("a rewrite rule cannot use temporary table {}", pg::relation_name(relid)),
+                     "Use a permanent table.");
+        }
+        names.push(quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), get_rel_name(relid)));
+    }
+    return join(names, ".");
 }
 
-Datum array_of(const Vec<Oid>& relations) {
-    Vec<Datum> items;
-    for (const Oid relid : relations) items.push(ObjectIdGetDatum(relid));
-    return PointerGetDatum(construct_array(items.begin(), items.size(), REGCLASSOID, sizeof(Oid), true, TYPALIGN_INT));
+// A table that is gone gives InvalidOid.
+Vec<Oid> find_tables(const char* printed) {
+    List* parts = NIL;
+    SplitIdentifierString(pstrdup(printed), '.', &parts);
+    const std::span<char*> names = each<char>(parts);
+    Vec<Oid> tables;
+    for (size_t i = 0; i + 1 < names.size(); i += 2) {
+        const Oid schema = GetSysCacheOid1(NAMESPACENAME, Anum_pg_namespace_oid, CStringGetDatum(names[i]));
+        tables.push(get_relname_relid(names[i + 1], schema));
+    }
+    return tables;
 }
 
-void each_rule(const pg::Table& table, pg::Table::Visitor visit) {
-    pg::with_latest_snapshot([&] { table.scan(GetActiveSnapshot(), std::span<ScanKeyData>(), visit); });
+Oid declaring_function() {
+    constexpr std::array<Oid, 3> kTypes = {TEXTOID, TEXTOID, TEXTOID};
+    return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("add_rewrite_rule"),
+                           PointerGetDatum(buildoidvector(kTypes.data(), kTypes.size())),
+                           ObjectIdGetDatum(get_namespace_oid("helios", true)));
+}
+
+Vec<Oid> rule_views() {
+    std::array<ScanKeyData, 2> keys;
+    const auto name = [](char last) {
+        return DirectFunctionCall1(namein, CStringGetDatum(format("{}{}", kPrefix, last)));
+    };
+    ScanKeyInit(&keys[0], Anum_pg_class_relname, BTGreaterEqualStrategyNumber, F_NAMEGE, name('_'));
+    ScanKeyInit(&keys[1], Anum_pg_class_relname, BTLessStrategyNumber, F_NAMELT, name('_' + 1));
+    Relation relations = table_open(RelationRelationId, AccessShareLock);
+    SysScanDesc scan = systable_beginscan(relations, ClassNameNspIndexId, true, nullptr, keys.size(), keys.data());
+    Vec<Oid> views;
+    while (HeapTuple tuple = systable_getnext(scan)) {
+        const auto* form = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple));
+        if (form->relkind == RELKIND_VIEW && form->relnamespace == get_namespace_oid(pg::kStoreSchema, true) &&
+            pg::may_execute(declaring_function(), form->relowner)) {
+            views.push(form->oid);
+        }
+    }
+    systable_endscan(scan);
+    table_close(relations, AccessShareLock);
+    return views;
+}
+
+// Takes no lock, so that no query waits for a rule to be dropped.
+std::optional<Fields> fields_of(Oid view) {
+    HeapTuple tuple = SearchSysCache2(RULERELNAME, ObjectIdGetDatum(view), CStringGetDatum("_RETURN"));
+    if (tuple == nullptr) return std::nullopt;
+    bool is_null = false;
+    const char* action = TextDatumGetCString(SysCacheGetAttr(RULERELNAME, tuple, Anum_pg_rewrite_ev_action, &is_null));
+    ReleaseSysCache(tuple);
+    const auto targets = each<TargetEntry>(linitial_node(Query, static_cast<List*>(stringToNode(action)))->targetList);
+    if (targets.size() != kColumns) return std::nullopt;
+    Fields fields{};
+    for (int i = 0; i < kColumns; i++) {
+        if ((fields[i] = text_of(targets[i]->expr)) == nullptr) return std::nullopt;
+    }
+    return fields;
 }
 
 void load_rules() {
     static bool watching = false;
     if (!std::exchange(watching, true)) {
-        CacheRegisterRelcacheCallback(
-            [](Datum, Oid relid) { is_current &= OidIsValid(relid) && relid != loaded.table; }, 0);
+        CacheRegisterRelcacheCallback([](Datum, Oid) { is_current = false; }, 0);
+        for (const int catalog : {PROCOID, AUTHOID, AUTHMEMROLEMEM}) {
+            CacheRegisterSyscacheCallback(catalog, [](Datum, int, uint32) { is_current = false; }, 0);
+        }
     }
+    // A caller may still be reading the old ones.
     if (loaded.memory != nullptr) MemoryContextSetParent(loaded.memory, TopTransactionContext);
-    loaded = {.table = rules_table()};
-    if (!OidIsValid(loaded.table)) return;
-    const pg::Table table(loaded.table, AccessShareLock);
+    loaded = {};
     is_current = true;
-    Loaded fresh{new_context("helios rules"), loaded.table};
-    each_rule(table, [&](Row row, ItemPointer) {
-        in_context(fresh.memory, [&] {
-            const auto string = [&](Column column) { return TextDatumGetCString(row.values[column]); };
-            fresh.rules.push({string(kRuleName), string(kPattern), string(kReplacement), string(kSearchPath),
-                              oids_in(row.values[kPatternTables]), oids_in(row.values[kReplacementTables])});
-        });
+    Loaded fresh{AllocSetContextCreate(CurrentMemoryContext, "helios rules", ALLOCSET_START_SMALL_SIZES)};
+    in_context(fresh.memory, [&] {
+        for (const Oid view : rule_views()) {
+            const std::optional<Fields> row = fields_of(view);
+            if (!row) continue;
+            fresh.rules.push({view, (*row)[kName], (*row)[kPattern], (*row)[kReplacement], (*row)[kSearchPath],
+                              find_tables((*row)[kPatternTables]), find_tables((*row)[kReplacementTables])});
+        }
     });
-    table.close();
     MemoryContextSetParent(fresh.memory, CacheMemoryContext);
     loaded = std::move(fresh);
+}
+
+std::span<const Rule> all_rules() {
+    if (!is_current || loaded.memory == nullptr) load_rules();
+    return {loaded.rules.begin(), loaded.rules.end()};
+}
+
+void store_rule(const Fields& fields) {
+    Query* query = pg::empty_select();
+    Vec<const char*> names;
+    for (int i = 0; i < kColumns; i++) {
+        query->targetList =
+            lappend(query->targetList, makeTargetEntry(text_const(fields[i]), static_cast<AttrNumber>(i + 1),
+                                                       pstrdup(names.push(kColumnNames[i])), false));
+    }
+    char* name = ChooseRelationName(kPrefix, nullptr, "declared", get_namespace_oid(pg::kStoreSchema, false), false);
+    const ObjectAddress view{RelationRelationId,
+                             storage::create_view(makeRangeVar(pstrdup(pg::kStoreSchema), name, -1), query, names), 0};
+    const ObjectAddress extension{ExtensionRelationId, get_extension_oid("helios_mv", false), 0};
+    recordDependencyOn(&view, &extension, DEPENDENCY_AUTO);
 }
 
 // With "$user" resolved, and temporary tables unable to stand in for others.
@@ -77,81 +163,68 @@ const char* text_argument(FunctionCallInfo fcinfo, int number, const char* name)
     return text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
-std::optional<ItemPointerData> find_rule(const pg::Table& table, const char* name) {
-    std::optional<ItemPointerData> found;
-    each_rule(table, [&](Row row, ItemPointer tid) {
-        if (strcmp(TextDatumGetCString(row.values[kRuleName]), name) == 0) found = *tid;
-    });
-    return found;
-}
-
-// Runs `change` with other writers locked out. It returns the tables whose cached plans and matches are affected.
-void change_rules(const char* command, Fn<Vec<Oid>(const pg::Table&)> change) {
+// Locks out others who would change the rules.
+const Rule* find_for_change(const char* command, const char* name) {
     PreventCommandIfReadOnly(command);
-    const pg::Table table(rules_table(), ShareRowExclusiveLock);
-    for (const Oid relid : change(table)) CacheInvalidateRelcacheByRelid(relid);
-    CacheInvalidateRelcacheByRelid(rules_table());
-    table.close();
-    CommandCounterIncrement();
-}
-
-Vec<Oid> lasting_tables(const Query* query) {
-    Vec<Oid> tables = tables_read(query);
-    for (const Oid relid : tables) {
-        if (get_rel_persistence(relid) != RELPERSISTENCE_TEMP) continue;
-        pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED,
-                 format("a rewrite rule cannot use temporary table {}", pg::relation_name(relid)),
-                 "Use a permanent table.");
-    }
-    return tables;
+    LockDatabaseObject(ProcedureRelationId, declaring_function(), 0, ExclusiveLock);
+    const std::span<const Rule> rules = all_rules();
+    const auto found = std::ranges::find_if(rules, [&](const Rule& rule) { return strcmp(rule.name, name) == 0; });
+    return found == rules.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
-Oid rules_table() { return get_relname_relid("rewrite_rules", get_namespace_oid(pg::kStoreSchema, false)); }
-
 Vec<const Rule*> rules_on(const Vec<Oid>& tables) {
     Vec<const Rule*> rules;
     if (tables.empty()) return rules;
-    if (!is_current || loaded.memory == nullptr) load_rules();
-    for (const Rule& rule : loaded.rules) {
+    for (const Rule& rule : all_rules()) {
         if (std::ranges::all_of(rule.pattern_tables, [&](Oid relid) { return tables.contains(relid); }))
             rules.push(&rule);
     }
     return rules;
 }
 
+HELIOS_FUNCTION(helios_declared_rules) {
+    const pg::ResultRows result(fcinfo);
+    for (const Rule& rule : all_rules()) {
+        int column = 0;
+        for (const char* text : {rule.name, rule.pattern, rule.replacement, rule.search_path})
+            pg::set_text(result.row, column++, text);
+        result.add();
+    }
+    PG_RETURN_VOID();
+}
+
 HELIOS_FUNCTION(helios_add_rewrite_rule) {
     const char* name = text_argument(fcinfo, 0, "rule's name");
-    const ParsedRule rule = parse_rule(text_argument(fcinfo, 1, "pattern"), text_argument(fcinfo, 2, "replacement"));
+    const char* pattern = text_argument(fcinfo, 1, "pattern");
+    const char* replacement = text_argument(fcinfo, 2, "replacement");
+    const ParsedRule rule = parse_rule(pattern, replacement);
     pg::may_read(rule.pattern, true);
     pg::may_read(rule.replacement, true);
-    const Vec<Oid> tables = lasting_tables(rule.pattern);
+    const Vec<Oid> tables = tables_read(rule.pattern);
     if (tables.empty())
         pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, "the pattern reads no table", "Give the pattern a FROM clause.");
-    change_rules("add_rewrite_rule()", [&](const pg::Table& table) {
-        if (find_rule(table, name)) {
-            pg::fail(ERRCODE_DUPLICATE_OBJECT, format("rewrite rule \"{}\" already exists", name),
-                     "Drop it first with helios.drop_rewrite_rule().");
-        }
-        table.insert({PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), PG_GETARG_DATUM(2),
-                      CStringGetTextDatum(fixed_search_path()), array_of(tables),
-                      array_of(lasting_tables(rule.replacement))});
-        return tables;
-    });
+    if (find_for_change("add_rewrite_rule()", name) != nullptr) {
+        pg::fail(ERRCODE_DUPLICATE_OBJECT, format("rewrite rule \"{}\" already exists", name),
+                 "Drop it first with helios.drop_rewrite_rule().");
+    }
+    store_rule({name, pattern, replacement, fixed_search_path(), print_tables(tables),
+                print_tables(tables_read(rule.replacement))});
+    // Cached plans and matches may have a better alternative now.
+    for (const Oid relid : tables) CacheInvalidateRelcacheByRelid(relid);
+    CommandCounterIncrement();
     PG_RETURN_VOID();
 }
 
 HELIOS_FUNCTION(helios_drop_rewrite_rule) {
     const char* name = text_argument(fcinfo, 0, "rule's name");
-    change_rules("drop_rewrite_rule()", [&](const pg::Table& table) {
-        std::optional<ItemPointerData> tid = find_rule(table, name);
-        if (!tid)
-            pg::fail(ERRCODE_UNDEFINED_OBJECT, format("rewrite rule \"{}\" does not exist", name),
-                     "helios.rewrite_rules lists the rules.");
-        table.remove(&*tid);
-        return Vec<Oid>{};
-    });
+    const Rule* rule = find_for_change("drop_rewrite_rule()", name);
+    if (rule == nullptr) {
+        pg::fail(ERRCODE_UNDEFINED_OBJECT, format("rewrite rule \"{}\" does not exist", name),
+                 "helios.rewrite_rules lists the rules.");
+    }
+    pg::drop_relation(rule->holder, DROP_RESTRICT);
     PG_RETURN_VOID();
 }
 

@@ -86,7 +86,9 @@ Vec<int> parameters_of(const Query* query) {
 }
 
 Outcome<ParsedRule> parse_stored(const Rule& rule) {
-    const auto lock = [](Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); };
+    const auto lock = [](Oid relid) {
+        return !OidIsValid(relid) || ConditionalLockRelationOid(relid, AccessShareLock);
+    };
     if (!std::ranges::all_of(rule.replacement_tables, lock))
         return Reason{"a table of the rule's replacement is locked"};
     ParsedRule parsed{};

@@ -2,6 +2,7 @@
 
 #include "helios/rewrite/choose.hpp"
 #include "helios/rewrite/stats.hpp"
+#include "helios/rewrite/summary.hpp"
 
 namespace helios::rewrite {
 
@@ -54,6 +55,7 @@ void install_matching() {
     define_number("helios.rewrite_cache_timeout", "Age at which an entry of the rewrite cache expires.",
                   settings.cache_timeout, INT_MAX, GUC_UNIT_S);
     install_stats();
+    install_summaries();
 }
 
 }  // namespace helios::rewrite

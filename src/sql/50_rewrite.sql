@@ -32,19 +32,12 @@ STRICT LANGUAGE c AS 'MODULE_PATHNAME', 'helios_explain_rewrite';
 COMMENT ON FUNCTION helios.explain_rewrite IS
     'For each view or rule on the tables of a query: how it would answer the query, or why it would not.';
 
-CREATE TABLE helios_store.rewrite_rules (
-    name               text PRIMARY KEY,
-    pattern            text NOT NULL,
-    replacement        text NOT NULL,
-    search_path        text NOT NULL,
-    pattern_tables     regclass[] NOT NULL,
-    replacement_tables regclass[] NOT NULL
-);
-COMMENT ON TABLE helios_store.rewrite_rules IS 'The rules behind helios.rewrite_rules.';
-SELECT pg_catalog.pg_extension_config_dump('helios_store.rewrite_rules', '');
-GRANT SELECT ON helios_store.rewrite_rules TO PUBLIC;
+CREATE FUNCTION helios_store.declared_rules()
+RETURNS TABLE (name text, pattern text, replacement text, search_path text)
+STABLE LANGUAGE c AS 'MODULE_PATHNAME', 'helios_declared_rules';
+COMMENT ON FUNCTION helios_store.declared_rules IS 'The rules behind helios.rewrite_rules.';
 
-CREATE VIEW helios.rewrite_rules AS SELECT name, pattern, replacement, search_path FROM helios_store.rewrite_rules;
+CREATE VIEW helios.rewrite_rules AS SELECT * FROM helios_store.declared_rules();
 COMMENT ON VIEW helios.rewrite_rules IS 'The equivalences between queries that add_rewrite_rule() has declared.';
 GRANT SELECT ON helios.rewrite_rules TO PUBLIC;
 

@@ -2,8 +2,15 @@
 #pragma once
 
 #include "helios/rewrite/mapper.hpp"
+#include "helios/rewrite/terms.hpp"
 
 namespace helios::rewrite {
+
+Expr* first_argument(const Aggref* call);
+bool is_exact_sum(const Aggref* part);
+
+// The same primitive aggregate of another value, without FILTER. An exact sum may be of any exact number.
+Aggref* with_argument(const Aggref* part, Expr* argument);
 
 class Aggregator {
 public:
@@ -25,8 +32,9 @@ private:
     Expr* within_group(const Aggref* part, Expr* argument);
     Expr* of_key(const Aggref* part, Expr* argument);
     Expr* of_cases(const Aggref* part, const CaseExpr* argument);
-    Expr* of_arithmetic(const Aggref* part, const OpExpr* argument);
-    Expr* of_product(const Aggref* part, Expr* factor, Expr* rest);
+    Expr* of_terms(const Aggref* part, const Vec<Term>& terms);
+    Expr* of_product(const Aggref* part, const Exprs& factors);
+    bool is_key(Expr* value);
 
     const Query* query_;
     Mapper& mapper_;

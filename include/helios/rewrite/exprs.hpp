@@ -19,6 +19,10 @@ Expr* replace(const void* expr, const Expr* part, const Expr* value);
 // A copy of `expr` for use inside `depth` subqueries.
 Node* lowered(const Expr* expr, int depth);
 
+// The value of a text constant, or null.
+const char* text_of(const Expr* expr);
+Expr* text_const(const char* value);
+
 Expr* without_relabel(Expr* expr);
 Expr* relabeled(Expr* expr, pg::Type type);
 Expr* folded(const void* expr);

@@ -5,6 +5,9 @@
 
 namespace helios::rewrite {
 
+// Whether a proof is small enough to be tried.
+bool is_provable(const void* goal, const List* clauses);
+
 class Facts {
 public:
     Facts(List* range_table, const Join& join);
@@ -37,7 +40,6 @@ private:
     Vec<Comparison> comparisons_;
     Vec<Class> classes_;
     List* clauses_ = NIL;
-    int64 size_ = 0;
 };
 
 }  // namespace helios::rewrite

@@ -7,6 +7,7 @@ namespace helios::rewrite {
 
 // Kept as text, which is what survives a dump, with the search path that gives its names their meaning.
 struct Rule {
+    Oid holder;  // plans that depend on this relation are dropped with the rule
     const char* name;
     const char* pattern;
     const char* replacement;
@@ -17,9 +18,6 @@ struct Rule {
 
 // The rules whose patterns read nothing but these tables. They stay readable until the transaction ends.
 Vec<const Rule*> rules_on(const Vec<Oid>& tables);
-
-// Plans that depend on this relation are dropped when a rule changes.
-Oid rules_table();
 
 struct ParsedRule {
     Query* pattern;
