@@ -10,7 +10,7 @@ import psycopg2
 
 from database import Database, WrongAnswer
 from harness import Bench
-from sections import everyday, freshness, planning, queries, refresh, writes
+from sections import awkward, everyday, freshness, planning, queries, refresh, writes
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "q1": queries.q1,
@@ -28,6 +28,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "filling": everyday.filling,
     "reading": everyday.reading,
     "dashboards": everyday.dashboards,
+    "awkward-data": awkward.data,
+    "awkward-writes": awkward.circumstances,
     "soak": freshness.soak,
 }
 DEFAULT_SECTIONS = [name for name in SECTIONS if name != "soak"]
