@@ -36,6 +36,11 @@ CALL follow($$SELECT genre, count(*) FROM books GROUP BY 1$$, ARRAY[
 
 CALL follow($$SELECT id, rank() OVER w, sum(pages) OVER w FROM books WINDOW w AS (PARTITION BY genre ORDER BY pages)$$);
 CALL follow($$SELECT name, row_number() OVER (ORDER BY id) + (SELECT count(*) FROM books WHERE author = a.id) FROM authors a$$);
+CALL follow($$SELECT * FROM (SELECT id, row_number() OVER w AS n, dense_rank() OVER w FROM books
+              WINDOW w AS (PARTITION BY genre ORDER BY pages, id)) ranked WHERE id > 3 AND n <= 2$$);
+CALL follow($$SELECT * FROM (SELECT id, rank() OVER (PARTITION BY author ORDER BY rating DESC) FROM books) ranked WHERE 2 = rank$$);
+CALL follow($$SELECT * FROM (SELECT id, rank() OVER w, percent_rank() OVER w FROM books
+              WINDOW w AS (ORDER BY pages)) ranked WHERE rank < 4$$);
 CALL follow($$SELECT DISTINCT ON (author) author, id FROM books ORDER BY author, pages DESC, id$$);
 CALL follow($$SELECT id, pages FROM books ORDER BY pages, id LIMIT 3 OFFSET 1$$);
 CALL follow($$SELECT reader, days FROM loans ORDER BY days DESC FETCH FIRST 2 ROWS WITH TIES$$);

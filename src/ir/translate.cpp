@@ -2,6 +2,7 @@
 #include "helios/ir/translate.hpp"
 
 #include "helios/ir/level.hpp"
+#include "helios/ir/top_rows.hpp"
 
 namespace helios::ir {
 
@@ -54,7 +55,7 @@ void Level::filter(Rel*& input, Node* condition) {
         for (Expr* part : parts) {
             if (checkExprHasSubLink(as_node(part)) != with_subquery) continue;
             Expr* translated = canonicalize_qual(translate_expr(part, input, true), false);
-            input = make_select({input}, pg::conjuncts(translated));
+            input = make_select({with_top_rows_only(input, translated)}, pg::conjuncts(translated));
         }
     }
 }
