@@ -4,7 +4,7 @@
 \i :root/sql/include/rewrite.sql
 \set ECHO all
 
-CALL only_view($$SELECT buyer_id, kind, units, avg(price), max(price), count(DISTINCT price), count(*) AS n FROM sale GROUP BY 1, 2, 3$$);
+CALL only_view($$SELECT buyer_id, kind, units, avg(price), max(price), count(DISTINCT price) FROM sale GROUP BY 1, 2, 3$$);
 SELECT verdict($$SELECT buyer_id, units, count(DISTINCT price) FROM sale WHERE kind = 'web' GROUP BY 1, 2 HAVING count(*) > 9$$);
 SELECT verdict($$SELECT kind, avg(price), sum(price), max(price), count(*) / 7 FROM sale GROUP BY kind$$);
 SELECT verdict($$SELECT kind, avg(units), count(DISTINCT buyer_id), sum(price) FILTER (WHERE units > 5) FROM sale GROUP BY 1$$);

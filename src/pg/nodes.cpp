@@ -1,5 +1,7 @@
 #include "helios/pg/nodes.hpp"
 
+#include "helios/pg/blocks.hpp"
+
 namespace helios::pg {
 namespace {
 
@@ -42,6 +44,10 @@ Node* mutate_tree(Node* node, Mutation* mutation) {
     return as_node(query_tree_mutator(castNode(Query, node), callback(mutate_tree), &inner, 0));
 }
 
+bool list_raw_tree(Node* node, Vec<Node*>* nodes) {
+    return node != nullptr && raw_expression_tree_walker(nodes->push(node), callback(list_raw_tree), nodes);
+}
+
 int starting_depth(const void* tree) { return AS(Query, tree) ? -1 : 0; }
 
 }  // namespace
@@ -66,6 +72,12 @@ Node* mutate(const void* tree, Fn<Node*(Node*, int)> replace) {
         return as_node(linitial(range_table_mutator(lappend(NIL, entry), callback(mutate_tree), &mutation, 0)));
     }
     return mutate_tree(as_node(tree), &mutation);
+}
+
+Vec<Node*> raw_nodes(const void* tree) {
+    Vec<Node*> nodes;
+    list_raw_tree(as_node(tree), &nodes);
+    return nodes;
 }
 
 Type type_of(const void* expr) {

@@ -4,13 +4,8 @@
 #include "helios/rewrite/aggregates.hpp"
 
 namespace helios::rewrite {
-namespace {
 
 using aggregate::Kind;
-
-Expr* as_numeric(Expr* value) { return value ? pg::cast(value, NUMERICOID) : nullptr; }
-
-}  // namespace
 
 Expr* first_argument(const Aggref* call) { return linitial_node(TargetEntry, call->args)->expr; }
 

@@ -11,13 +11,6 @@ constexpr int kLongestMonth = 31;
 // More than the clocks of any zone have ever been moved.
 constexpr int64 kLargestJump = 26 * USECS_PER_HOUR;
 
-Expr* without_date_cast(Expr* time) {
-    const auto* cast = AS(FuncExpr, time);
-    const bool is_from_date =
-        cast != nullptr && (cast->funcid == F_TIMESTAMP_DATE || cast->funcid == F_TIMESTAMPTZ_DATE);
-    return is_from_date ? as_expr(linitial(cast->args)) : time;
-}
-
 Expr* interval_const(int64 micros) {
     Interval* value = make<Interval>();
     value->time = micros;

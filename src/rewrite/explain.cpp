@@ -1,6 +1,7 @@
 // helios.explain_rewrite(): the search that the planner would run, with a verdict on every view of the query's tables.
 #include "helios/pg/compat.hpp"
 #include "helios/rewrite/candidates.hpp"
+#include "helios/rewrite/join.hpp"
 #include "helios/rewrite/rules.hpp"
 #include "helios/rewrite/search.hpp"
 #include "helios/rewrite/settings.hpp"
@@ -12,39 +13,9 @@ using Progress = Verdict::Progress;
 
 enum Column : uint8_t { kView, kUsed, kStrategy, kReason, kCostBefore, kCostAfter, kRewrittenSql, kRule, kColumns };
 
-// The planner needs no list of a join's columns, so rewriting makes none. The deparser does.
-void list_join_columns(const Query* query, Node* tree) {
-    if (const auto* from = AS(FromExpr, tree)) {
-        for (Node* item : each<Node>(from->fromlist)) list_join_columns(query, item);
-    }
-    const auto* join = AS(JoinExpr, tree);
-    RangeTblEntry* entry = join ? rt_fetch(join->rtindex, query->rtable) : nullptr;
-    if (entry == nullptr || entry->eref->colnames != NIL) return;
-    for (auto [side, numbers] : {std::pair{join->larg, &entry->joinleftcols}, {join->rarg, &entry->joinrightcols}}) {
-        list_join_columns(query, side);
-        if (IsA(side, FromExpr)) elog(ERROR, "a filtered side of a full join cannot be printed");
-        const int index =
-            IsA(side, JoinExpr) ? castNode(JoinExpr, side)->rtindex : castNode(RangeTblRef, side)->rtindex;
-        int number = 0;
-        for (String* name : each<String>(rt_fetch(index, query->rtable)->eref->colnames)) {
-            number++;
-            if (name->sval[0] == '\0') continue;
-            *numbers = lappend_int(*numbers, number);
-            entry->eref->colnames = lappend(entry->eref->colnames, name);
-            entry->joinaliasvars = lappend(entry->joinaliasvars, pg::null_const({INT4OID}));
-        }
-    }
-}
-
 const char* sql_of(const Query* statement) {
     const char* sql = nullptr;
-    pg::attempt([&] {
-        Query* query = copy(statement);
-        pg::each_node(query, [](Node* node) {
-            if (const Query* level = AS(Query, node)) list_join_columns(level, as_node(level->jointree));
-        });
-        sql = pg_get_querydef(query, true);
-    });
+    pg::attempt([&] { sql = print_query(statement); });
     return sql;
 }
 

@@ -19,6 +19,10 @@ bool has_equal(const Exprs& exprs, const Expr* expr) {
     return std::ranges::any_of(exprs, [&](const Expr* other) { return equal(other, expr); });
 }
 
+void add_unique(Exprs& exprs, Expr* expr) {
+    if (!has_equal(exprs, expr)) exprs.push(expr);
+}
+
 int64 size_of(const void* tree) {
     int64 nodes = 0;
     pg::each_node(tree, [&](Node*) { nodes++; });
@@ -27,10 +31,8 @@ int64 size_of(const void* tree) {
 
 Exprs columns_in(const void* expr) {
     Exprs columns;
-    pg::each_own_var(expr, [&](const Var* var) {
-        Expr* column = pg::column_of(var->varno, var->varattno, pg::type_of(var));
-        if (!has_equal(columns, column)) columns.push(column);
-    });
+    pg::each_own_var(
+        expr, [&](const Var* var) { add_unique(columns, pg::column_of(var->varno, var->varattno, pg::type_of(var))); });
     return columns;
 }
 

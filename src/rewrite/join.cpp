@@ -76,6 +76,30 @@ List* from_items(Query* query, const Join& join) {
     return items;
 }
 
+// The planner needs no list of a join's columns, so rewriting makes none. The deparser does.
+void list_join_columns(const Query* query, Node* tree) {
+    if (const auto* from = AS(FromExpr, tree)) {
+        for (Node* item : each<Node>(from->fromlist)) list_join_columns(query, item);
+    }
+    const auto* join = AS(JoinExpr, tree);
+    RangeTblEntry* entry = join ? rt_fetch(join->rtindex, query->rtable) : nullptr;
+    if (entry == nullptr || entry->eref->colnames != NIL) return;
+    for (auto [side, numbers] : {std::pair{join->larg, &entry->joinleftcols}, {join->rarg, &entry->joinrightcols}}) {
+        list_join_columns(query, side);
+        if (IsA(side, FromExpr)) elog(ERROR, "a filtered side of a full join cannot be printed");
+        const int index =
+            IsA(side, JoinExpr) ? castNode(JoinExpr, side)->rtindex : castNode(RangeTblRef, side)->rtindex;
+        int number = 0;
+        for (String* name : each<String>(rt_fetch(index, query->rtable)->eref->colnames)) {
+            number++;
+            if (name->sval[0] == '\0') continue;
+            *numbers = lappend_int(*numbers, number);
+            entry->eref->colnames = lappend(entry->eref->colnames, name);
+            entry->joinaliasvars = lappend(entry->joinaliasvars, pg::null_const({INT4OID}));
+        }
+    }
+}
+
 }  // namespace
 
 Join* make_join(JoinType type, Join* left, Join* right, const Exprs& quals) {
@@ -147,6 +171,14 @@ void finish_query(Query* query, const Join& from) {
         if (entry->rtekind != RTE_RELATION && entry->rtekind != RTE_JOIN && !read.contains(index)) pg::retire(entry);
     }
     pg::close_level(query);
+}
+
+const char* print_query(const Query* statement) {
+    Query* query = copy(statement);
+    pg::each_node(query, [](Node* node) {
+        if (const Query* level = AS(Query, node)) list_join_columns(level, as_node(level->jointree));
+    });
+    return pg_get_querydef(query, true);
 }
 
 }  // namespace helios::rewrite

@@ -136,6 +136,13 @@ Period days_of(const Expr* time) {
     return {.length = USECS_PER_DAY, .zone = pg::type_of(time).oid == TIMESTAMPTZOID ? session_timezone : nullptr};
 }
 
+Expr* without_date_cast(Expr* time) {
+    const auto* cast = AS(FuncExpr, time);
+    const bool is_from_date =
+        cast != nullptr && (cast->funcid == F_TIMESTAMP_DATE || cast->funcid == F_TIMESTAMPTZ_DATE);
+    return is_from_date ? as_expr(linitial(cast->args)) : time;
+}
+
 std::optional<Rounding> rounding_in(const Expr* expr) {
     const auto* call = AS(FuncExpr, expr);
     if (call == nullptr) return std::nullopt;

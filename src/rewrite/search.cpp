@@ -237,6 +237,8 @@ bool saves_enough(Cost before, Cost after) {
     return is_forced() || (after < before && before - after >= before * settings.min_cost_savings_percent / 100);
 }
 
+Cost cost_per_change(int tables) { return kTuplesPerChange * cpu_tuple_cost * tables; }
+
 Cost cost_of_pending_changes(Oid view_oid) {
     const catalog::View* view = catalog::find_view(view_oid);
     const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
@@ -245,8 +247,7 @@ Cost cost_of_pending_changes(Oid view_oid) {
     if (freshness.is_fresh() || (freshness.state && freshness.staleness() < view->options.max_staleness)) return 0;
     if (const auto stale = StaleSlices::find(*view, *program, freshness, nullptr)) return stale->cost();
     if (freshness.stale_reason != nullptr || !program->is_incremental()) return disable_cost;
-    return static_cast<double>(freshness.pending->changes()) * kTuplesPerChange * cpu_tuple_cost *
-           program->sources.size();
+    return static_cast<double>(freshness.pending->changes()) * cost_per_change(program->sources.size());
 }
 
 Finding search(Query* statement, Cost original_cost, const Planning& planning, Vec<Verdict>* verdicts) {

@@ -25,7 +25,7 @@ Expr* complement(const Facts& facts, Expr* condition) {
 std::optional<Exprs> primitives_of(const Query* query) {
     Exprs parts{as_expr(pg::count_rows())};
     const auto note = [&](Aggref* part) {
-        if (!has_equal(parts, as_expr(part))) parts.push(as_expr(part));
+        add_unique(parts, as_expr(part));
         return as_expr(part);
     };
     const auto is_opaque = [&](Node* node, int depth) {

@@ -62,7 +62,7 @@ bool require(Expr* condition, Exprs& preconditions) {
     condition = folded(condition);
     const Const* value = AS(Const, present_value(condition));
     if (value != nullptr && (value->constisnull || !DatumGetBool(value->constvalue))) return false;
-    if (!IsA(condition, Const) && !has_equal(preconditions, condition)) preconditions.push(condition);
+    if (!IsA(condition, Const)) add_unique(preconditions, condition);
     return true;
 }
 

@@ -22,6 +22,8 @@ bool is_exact_number(const Expr* value) {
     return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
 }
 
+Expr* as_numeric(Expr* value) { return pg::type_of(value).oid == NUMERICOID ? value : pg::cast(value, NUMERICOID); }
+
 Expr* without_widening(Expr* value) {
     constexpr std::array kWidenings = {F_NUMERIC_INT2, F_NUMERIC_INT4, F_NUMERIC_INT8,
                                        F_INT8_INT2,    F_INT8_INT4,    F_INT4_INT2};

@@ -5,6 +5,9 @@
 
 namespace helios::pg {
 
+// The nodes of a tree that is parsed but not analyzed, parents first.
+Vec<Node*> raw_nodes(const void* tree);
+
 Query* empty_select();
 Node* reference_to(int index);
 Expr* column_of(int index, int attnum, Type type);

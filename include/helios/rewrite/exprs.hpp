@@ -14,6 +14,7 @@ bool uses_table(const void* expr, const Vec<int>& tables);
 bool uses_only_tables(const void* expr, const Vec<int>& tables);
 int64 size_of(const void* tree);
 bool has_equal(const Exprs& exprs, const Expr* expr);
+void add_unique(Exprs& exprs, Expr* expr);
 Expr* replace(const void* expr, const Expr* part, const Expr* value);
 
 // A copy of `expr` for use inside `depth` subqueries.

@@ -41,4 +41,7 @@ Exprs all_quals(const Join& join);
 // Sets the query's FROM and WHERE, and makes the query fit for the planner.
 void finish_query(Query* query, const Join& from);
 
+// The SQL of a statement, which may have such levels.
+const char* print_query(const Query* statement);
+
 }  // namespace helios::rewrite

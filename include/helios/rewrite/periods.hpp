@@ -19,6 +19,8 @@ struct Period {
 // The days of a time's type, which for a timestamptz are those of the session's time zone.
 Period days_of(const Expr* time);
 
+Expr* without_date_cast(Expr* time);
+
 struct Rounding {
     Expr* argument;
     Period period;

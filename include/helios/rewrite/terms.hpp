@@ -12,6 +12,7 @@ struct Term {
 };
 
 bool is_exact_number(const Expr* value);
+Expr* as_numeric(Expr* value);
 
 // Without the casts that change an integer's type and not its value.
 Expr* without_widening(Expr* value);
