@@ -77,7 +77,9 @@ SELECT refreshed('takings', 'incremental');
 SELECT helios.verify_view('takings');
 
 SELECT helios.record_change('shop', NULL, (4, 'Bern')::shop);
+\set VERBOSITY terse
 SELECT helios.record_change('sale', NULL, (4, 'Bern')::shop);
+\set VERBOSITY default
 SELECT helios.record_change('sale', NULL, 4);
 SELECT helios.record_change('sale', NULL::sale, NULL);
 CREATE ROLE regress_helios_loader;

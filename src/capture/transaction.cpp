@@ -130,7 +130,7 @@ void before_commit() {
             write_own_batches();
             PopActiveSnapshot();
         });
-        transaction.urgent = !transaction.invalidated_views.empty();
+        transaction.urgent |= !transaction.invalidated_views.empty();
         for (const Batch* batch : transaction.batches) {
             const catalog::Source* source = catalog::find_source(batch->source);
             if (source == nullptr || !source->logged) continue;
@@ -253,6 +253,11 @@ void each_own_batch(OwnBatchVisitor visit) {
 }
 
 Vec<catalog::SourceId> changed_sources() { return transaction.sources; }
+
+void wake_worker() {
+    transaction_memory();
+    transaction.urgent = true;
+}
 
 void seal_batches() { transaction.open.truncate(0); }
 

@@ -64,7 +64,12 @@ Obstacle obstacle_in(Oid table) {
         return Obstacle{format("changes to {} {} cannot be seen", what, pg::relation_name(table)), true};
     };
     if (kind == RELKIND_FOREIGN_TABLE) return unseen("foreign table");
-    if (kind == RELKIND_MATVIEW) return catalog::owner_of(table) ? Obstacle{} : unseen("materialized view");
+    if (const catalog::View* view = catalog::owner_of(table)) {
+        if (view->options.is_plainly_stored()) return {};
+        return {format("changes to view {} cannot be followed in its {} storage", pg::relation_name(view->oid),
+                       catalog::name_of(view->options.storage))};
+    }
+    if (kind == RELKIND_MATVIEW) return unseen("materialized view");
     if ((kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE) || table < FirstNormalObjectId) {
         return {format("changes to {} cannot be seen", pg::relation_name(table))};
     }

@@ -9,9 +9,10 @@ namespace {
 constexpr std::array kModes = {"immediate", "on_commit", "scheduled", "manual"};
 constexpr std::array kMethods = {"auto", "incremental", "partition", "full"};
 constexpr std::array kSchedulers = {"worker", "pg_cron"};
-constexpr std::array kStorages = {"heap"};
-constexpr std::array kNames = {"refresh",   "schedule", "timezone",  "starts_at", "ends_at",       "enabled",
-                               "scheduler", "method",   "real_time", "rewrite",   "max_staleness", "storage"};
+constexpr std::array kStorages = {"heap", "memory", "lsm", "columnar", "hybrid"};
+constexpr std::array kNames = {"refresh",       "schedule",  "timezone",     "starts_at", "ends_at",
+                               "enabled",       "scheduler", "method",       "real_time", "rewrite",
+                               "max_staleness", "storage",   "access_method"};
 constexpr std::array kRecordedSettings = {"TimeZone",           "DateStyle",    "IntervalStyle",
                                           "extra_float_digits", "bytea_output", "lc_monetary",
                                           "lc_numeric",         "lc_time",      "default_text_search_config"};
@@ -71,6 +72,11 @@ const char* zone_name(const char* text) {
     return pg_get_timezone_name(zone);
 }
 
+const char* identifier_in(const char* text) {
+    List* parts = NIL;
+    return SplitIdentifierString(pstrdup(text), ',', &parts) && list_length(parts) == 1 ? each<char>(parts)[0] : text;
+}
+
 // Times become counts of microseconds, which no setting can change the meaning of.
 Option canonical(const Option& option) {
     const auto* name =
@@ -86,6 +92,7 @@ Option canonical(const Option& option) {
         const Datum time = DirectFunctionCall3(timestamptz_in, CStringGetDatum(value), InvalidOid, Int32GetDatum(-1));
         return {*name, format("{}", DatumGetTimestampTz(time))};
     }
+    if (is(*name, "access_method")) return {*name, identifier_in(value)};
     return {*name, is(*name, "timezone") ? zone_name(value) : value};
 }
 
@@ -93,6 +100,8 @@ const Option* find(const Vec<Option>& options, const char* name) {
     const Option* found = std::ranges::find_if(options, [&](const Option& option) { return is(option.name, name); });
     return found == options.end() ? nullptr : found;
 }
+
+bool takes_access_method(Storage storage) { return storage == Storage::Columnar || storage == Storage::Hybrid; }
 
 Options derive(const Vec<Option>& given) {
     Options options;
@@ -116,7 +125,11 @@ Options derive(const Vec<Option>& given) {
     with("scheduler", [&](Option o) { options.uses_pg_cron = choice(o.name, o.value, kSchedulers) == 1; });
     with("rewrite", [&](Option o) { options.rewrite = flag(o); });
     with("max_staleness", [&](Option o) { options.max_staleness = pg_strtoint64(o.value); });
-    with("storage", [&](Option o) { choice(o.name, o.value, kStorages); });
+    with("storage", [&](Option o) { options.storage = static_cast<Storage>(choice(o.name, o.value, kStorages)); });
+    if (takes_access_method(options.storage)) options.access_method = "columnar";
+    with("access_method", [&](Option o) { options.access_method = o.value; });
+    options.appends_at_commit = options.storage == Storage::Lsm && options.refresh == Mode::Immediate;
+    if (options.appends_at_commit) options.refresh = Mode::OnCommit, options.real_time = true;
     return options;
 }
 
@@ -134,6 +147,10 @@ void check_consistency(const Options& options) {
     if (options.method == Method::Partition && options.refresh == Mode::Immediate) {
         refuse("an immediate view cannot be refreshed by partition",
                "Use refresh => 'on_commit', 'scheduled' or 'manual'.");
+    }
+    if (options.has_run() && !takes_access_method(options.storage)) {
+        refuse(format("storage \"{}\" has no access method to choose", name_of(options.storage)),
+               "Use storage => 'columnar' or 'hybrid', or leave access_method out.");
     }
     if (options.starts_at && options.ends_at && *options.ends_at <= *options.starts_at) {
         refuse("option \"ends_at\" is not after \"starts_at\"", "Give a window in which the schedule can run.");
@@ -173,6 +190,9 @@ Options with_changes(const Options& options, const Vec<Option>& changes) {
         remove(given, "schedule");
         remove(given, "scheduler");
     }
+    if (const Option* storage = find(fresh, "storage");
+        storage && !takes_access_method(derive(storage->value ? Vec<Option>{*storage} : Vec<Option>{}).storage))
+        remove(given, "access_method");
     for (const Option& change : fresh) {
         remove(given, change.name);
         if (change.value != nullptr) given.push(change);
@@ -207,6 +227,7 @@ Options parse_options(const char* printed) {
 
 const char* name_of(Mode mode) { return kModes[static_cast<int>(mode)]; }
 const char* name_of(Method method) { return kMethods[static_cast<int>(method)]; }
+const char* name_of(Storage storage) { return kStorages[static_cast<int>(storage)]; }
 Method parse_method(const char* name) { return static_cast<Method>(choice("method", squeezed(name), kMethods)); }
 
 void define_settings() {

@@ -5,7 +5,7 @@
 namespace helios::catalog {
 namespace {
 
-constexpr std::array kOwnTables = {"views", "states", "invalidations", "change_log", "history"};
+constexpr std::array kOwnTables = {"views", "states", "invalidations", "change_log", "history", "runs", "witnesses"};
 constexpr int kAttnumBits = 16;
 
 enum ViewColumn : uint8_t { kView, kDefinition, kStores, kCaptured, kRelations, kSignature, kOptions };

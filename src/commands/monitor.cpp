@@ -4,6 +4,7 @@
 #include "helios/pg/progress.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/refresh/freshness.hpp"
+#include "helios/storage/backends.hpp"
 
 namespace helios::commands {
 namespace {
@@ -49,7 +50,7 @@ private:
 
 void add_options(Cells& cells, const catalog::Options& options) {
     const bool scheduled = options.schedule != nullptr;
-    cells.add_text(catalog::name_of(options.refresh));
+    cells.add_text(catalog::name_of(options.appends_at_commit ? catalog::Mode::Immediate : options.refresh));
     cells.add_text(options.schedule);
     cells.add_text(options.timezone);
     cells.add_if(options.starts_at.has_value(), TimestampTzGetDatum(options.starts_at.value_or(0)));
@@ -60,7 +61,8 @@ void add_options(Cells& cells, const catalog::Options& options) {
     cells.add(BoolGetDatum(options.real_time));
     cells.add(BoolGetDatum(options.rewrite));
     cells.add(interval_of(options.max_staleness));
-    cells.add_text("heap");
+    cells.add_text(catalog::name_of(options.storage));
+    cells.add_text(options.access_method);
 }
 
 struct Condition {
@@ -103,7 +105,8 @@ void add_state(Cells& cells, const View& view) {
 
 // The planner's estimate goes by pages, so it is far off for a small view. One that cannot be read keeps it.
 int64 row_count(const View& view) {
-    const double estimate = refresh::estimated_rows({view.storage()});
+    const auto run = view.options.has_run() ? storage::run_of(view.storage(), nullptr) : std::nullopt;
+    const double estimate = refresh::estimated_rows({run ? run->run : view.storage()});
     if (estimate > kMostRowsCounted || !ConditionalLockRelationOid(view.oid, AccessShareLock) ||
         !ConditionalLockRelationOid(view.storage(), AccessShareLock))
         return std::llround(estimate);
@@ -126,7 +129,7 @@ void add_progress(Cells cells, const pg::Progress& progress) {
 
 int64 count_rows(const View& view) {
     int64 count = 0;
-    delta::as_owner(view, [&] { pg::run({pg::expand_view(view.oid)}, [&](Row) { count++; }); });
+    delta::as_owner(view, [&] { storage::read_stored(view, nullptr, [&](Row) { count++; }); });
     return count;
 }
 

@@ -109,6 +109,7 @@ Node* protect_internals(Node* statement) {
 void check_placement(Oid catalog, Oid object) {
     const char kind = catalog == RelationRelationId ? get_rel_relkind(object) : '\0';
     if (creating_extension || kind == RELKIND_VIEW || kind == RELKIND_MATVIEW || kind == RELKIND_INDEX) return;
+    if (kind == RELKIND_RELATION && get_rel_persistence(object) == RELPERSISTENCE_UNLOGGED) return;  // memory storage
     const Oid schema = catalog == RelationRelationId ? get_rel_namespace(object) : get_func_namespace(object);
     if (OidIsValid(schema) && is_store_schema(get_namespace_name(schema))) refuse_schema();
 }

@@ -103,18 +103,20 @@ bool create(const CreateTableAsStmt* statement, QueryCompletion* completion) {
     return true;
 }
 
-// A restore ends with a REFRESH of each store, and that of the storage fills them all.
+// A restore ends with a REFRESH of each store. That of the storage, or its anchor, fills them all and drops old runs.
 bool refresh_own(const RefreshMatViewStmt* statement) {
     const Oid relid = relation_named(statement->relation);
     const View* view = catalog::find_view(relid) ? catalog::find_view(relid) : catalog::owner_of(relid);
-    if (view == nullptr) return false;
+    const char* schema = statement->relation->schemaname;
+    if (view == nullptr) return !OidIsValid(relid) && schema != nullptr && strcmp(schema, pg::kStoreSchema) == 0;
     as_ddl(as_node(statement), [&] {
         require_maintainer(view->oid);
         if (statement->skipData) {
             pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "a helios view cannot be emptied with WITH NO DATA",
                      "Drop it, and create it WITH NO DATA.");
         }
-        if (relid != view->oid && relid != view->storage()) return relid;
+        if (relid != view->oid && relid != view->storage() && relid != storage::anchor_of(view->storage()))
+            return relid;
         const bool is_first = view->signature == 0;
         refresh::run(view->oid, catalog::Method::Auto, "manual");
         if (is_first) schedule::view_changed(view->oid);
@@ -229,7 +231,8 @@ bool alter(const AlterTableStmt* statement, PassOn pass_on) {
     };
     const View view = catalog::get_view(oid);
     for (const Oid store : view.stores)
-        pass(store, OBJECT_MATVIEW, store == view.storage() ? sorted.of_storage : sorted.of_other_stores);
+        pass(store, get_relkind_objtype(get_rel_relkind(store)),
+             store == view.storage() ? sorted.of_storage : sorted.of_other_stores);
     pass(oid, statement->objtype == OBJECT_MATVIEW ? OBJECT_VIEW : statement->objtype, sorted.of_view);
     return true;
 }
@@ -421,7 +424,11 @@ bool copy_out(const CopyStmt* statement, PassOn pass_on) {
 
 }  // namespace
 
+// A restore copies rows into memory storage before its first refresh.
 void refuse_writing(Oid relid) {
+    if (const View* owner = catalog::owner_of(relid);
+        owner != nullptr && (owner->signature != 0 || get_rel_relkind(relid) != RELKIND_RELATION))
+        relid = owner->oid;
     if (catalog::find_view(relid) == nullptr) return;
     pg::fail(ERRCODE_WRONG_OBJECT_TYPE, format("cannot change materialized view \"{}\"", get_rel_name(relid)),
              "Write to the tables that it reads, and it follows them.");

@@ -40,9 +40,8 @@ void utility_hook(PlannedStmt* plan, const char* text, bool read_only_tree, Proc
 void refuse_writing_to_views(const Query* query) {
     if (query->resultRelation > 0) {
         const RangeTblEntry* target = rt_fetch(query->resultRelation, query->rtable);
-        const bool is_view = target->relkind == RELKIND_VIEW || target->relkind == RELKIND_MATVIEW;
-        const catalog::View* owner = is_view ? catalog::owner_of(target->relid) : nullptr;
-        if (is_view) refuse_writing(owner ? owner->oid : target->relid);
+        if (target->relkind != RELKIND_RELATION || get_rel_persistence(target->relid) == RELPERSISTENCE_UNLOGGED)
+            refuse_writing(target->relid);
     }
     for (const auto* cte : each<CommonTableExpr>(query->cteList))
         refuse_writing_to_views(castNode(Query, cte->ctequery));

@@ -5,6 +5,7 @@
 #include "helios/refresh/refresh.hpp"
 #include "helios/refresh/structure.hpp"
 #include "helios/schedule/schedule.hpp"
+#include "helios/storage/backends.hpp"
 
 namespace helios::commands {
 namespace {
@@ -41,6 +42,7 @@ bool take_with_data(Vec<catalog::Option>& options) {
 catalog::Options checked_options(const catalog::Options& options, const Vec<catalog::Option>& changes) {
     const catalog::Options changed = catalog::with_changes(options, changes);
     schedule::validate(changed);
+    if (changed.has_run()) storage::require_access_method(changed.access_method);
     return changed;
 }
 
@@ -91,6 +93,7 @@ void start(Oid view, bool with_data, const char* trigger, const Vec<IndexStmt*>&
 }
 
 void drop_parts(const View& view) {
+    storage::forget(view.storage());
     for (const Oid store : view.stores) pg::drop_relation(store, DROP_CASCADE);
     pg::drop_relation(view.definition, DROP_CASCADE);
 }
@@ -111,7 +114,7 @@ void refuse_cycle(Oid view, Oid definition) {
 
 void replace_query(Oid oid, const catalog::Options& options, Query* query) {
     const View old = catalog::get_view(oid);
-    const bool with_data = is_populated(old.storage());
+    const bool with_data = storage::is_populated(old);
     const int old_outputs = pg::column_names_of(oid).size();
     Parts parts = make_parts(get_rel_name(oid), query, options, pg::relation_owner(oid));
     parts.view.oid = oid;
@@ -131,7 +134,9 @@ bool needs_other_stores(const View& altered, const catalog::Options& before) {
     const auto changes = [&](catalog::Method method) {
         return (altered.options.method == method) != (before.method == method);
     };
-    return changes(catalog::Method::Partition) ||
+    const bool has_same_run = !before.has_run() || (altered.options.has_run() &&
+                                                    strcmp(altered.options.access_method, before.access_method) == 0);
+    return altered.options.storage != before.storage || !has_same_run || changes(catalog::Method::Partition) ||
            (changes(catalog::Method::Full) && !delta::program_of(catalog::get_view(altered.oid)).fully_captured);
 }
 
@@ -163,7 +168,8 @@ bool rename_columns(Oid relid, const Vec<const char*>& names) {
 }
 
 Oid only_internal_relation(Oid reader, char kind) {
-    const Vec<Oid> read = pg::relations_read_by(reader);
+    Vec<Oid> read = OidIsValid(reader) ? pg::relations_read_by(reader) : Vec<Oid>{};
+    read.erase_if([&](Oid relid) { return storage::anchor_of(relid) == reader; });
     if (read.size() == 1 && get_rel_relkind(read[0]) == kind &&
         get_rel_namespace(read[0]) == get_namespace_oid(pg::kStoreSchema, false) &&
         pg::relation_owner(read[0]) == pg::relation_owner(reader) && catalog::owner_of(read[0]) == nullptr) {
@@ -275,12 +281,14 @@ void register_restored_view(Oid view, const char* label) {
         pg::fail(ERRCODE_WRONG_OBJECT_TYPE, "this label cannot be set or changed by hand",
                  "Change options with helios.alter_view().");
     }
-    const Oid storage = only_internal_relation(view, RELKIND_MATVIEW);
-    const Oid definition = only_internal_relation(storage, RELKIND_VIEW);
+    const catalog::Options options = catalog::parse_options(label);
+    const bool is_table = options.storage == catalog::Storage::Memory;
+    const Oid storage = only_internal_relation(view, is_table ? RELKIND_RELATION : RELKIND_MATVIEW);
+    const Oid definition = only_internal_relation(is_table ? storage::anchor_of(storage) : storage, RELKIND_VIEW);
     Vec<Oid> stores = refresh::stores_of(definition);
     stores.erase_if([&](Oid store) { return store == storage; });
     stores.push(storage);
-    catalog::save_view({view, definition, stores, {}, {}, 0, catalog::parse_options(label), {}});
+    catalog::save_view({view, definition, stores, {}, {}, 0, options, {}});
 }
 
 }  // namespace helios::commands

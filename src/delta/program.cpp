@@ -128,6 +128,7 @@ void plan(Program& program) {
     Stage* stage =
         make<Stage>(Stage{.kind = Stage::Kind::Recompute, .rel = nullptr, .outputs = ir::new_columns(types)});
     for (int i = 0; i < names.size(); i++) stage->layout.add_column(names[i], types[i]);
+    stage->layout.backend = program.backend;
     stage->layout.finish({}, {}, 0);
     program.stages = {stage};
     program.shape = nullptr;
@@ -221,6 +222,7 @@ Program* analyze(Query* query, const catalog::Options& options) {
     auto* program = make<Program>();
     program->owner = GetUserId();
     program->query = query;
+    program->backend = options.storage;
     program->memory = CurrentMemoryContext;
     program->valid = true;
     if (!pg::may_read(query, false)) program->obstacles.push("the view's owner may not read all of its tables");
@@ -248,7 +250,7 @@ Program* analyze(Query* query, const catalog::Options& options) {
 void bind_stores(const Program& program, const Vec<Oid>& stores) {
     for (int i = 0; i < program.stages.size(); i++) {
         Stage& stage = *program.stages[i];
-        stage.store = stores[i];
+        stage.store = &stage == &program.top() ? stores.back() : stores[i];
         for (ir::Rel* scan : stage.scans) scan->relid = stage.store;
         if (stage.work_table != nullptr) stage.work_table->relid = stage.store;
     }

@@ -1,5 +1,6 @@
 // Recomputing slices: the view's own stage runs again, over fewer rows.
 #include "helios/delta/slices.hpp"
+#include "helios/storage/runs.hpp"
 
 namespace helios::delta {
 namespace {
@@ -50,10 +51,10 @@ void Reload::recompute_slices() {
 }
 
 void Reload::remove(const Slice& slice) {
-    Rel* stored = ir::make_scan(whole_.store, false, ir::new_columns(whole_.layout.types), {});
-    for (int i = 1; i <= stored->columns.size(); i++) stored->attnums.push(static_cast<AttrNumber>(i));
-    stored->columns.push(ir::new_column({TIDOID}));
-    stored->attnums.push(SelfItemPointerAttributeNumber);
+    Rel* stored = storage::scan_whole(whole_.store, true);
+    std::optional<storage::Layers> layers;
+    if (whole_.layout.has_run())
+        layers.emplace(whole_.store, nullptr, storage::run_of(whole_.store, GetActiveSnapshot()).value().run);
     Node* condition = pg::mutate(slice.condition, [&](Node* node, int) {
         for (int i = 0; i < slicing_.keys.size(); i++) {
             if (equal(node, slicing_.keys[i])) return as_node(stored->columns[slicing_.columns[i]]);
@@ -61,10 +62,13 @@ void Reload::remove(const Slice& slice) {
         return static_cast<Node*>(nullptr);
     });
     Writer writer(run_, program_.top());
-    run_.query({ir::make_select({stored}, {as_expr(condition)}), stored->columns}, [&](Row row) {
-        writer.remove(reinterpret_cast<ItemPointer>(DatumGetPointer(row.values[whole_.layout.types.size()])), row);
-    });
+    run_.query({ir::make_select({layers ? layers->over(stored) : stored}, {as_expr(condition)}), stored->columns},
+               [&](Row row) {
+                   writer.remove(reinterpret_cast<ItemPointer>(DatumGetPointer(row.values[whole_.layout.types.size()])),
+                                 row);
+               });
     writer.close();
+    if (layers) layers->release();
 }
 
 // Without buckets, a slice is all of one partition.

@@ -60,6 +60,7 @@ public:
         if (program_.keeps_states) rel = groups ? with_lowered_inputs(without_distinct(rel)) : lower(rel);
         Stage* top =
             make<Stage>(Stage{.kind = groups ? Kind::Groups : Kind::Rows, .rel = rel, .outputs = result.outputs});
+        top->layout.backend = program_.backend;
         for (int i = 0; i < names.size(); i++) top->layout.add_column(names[i], types[i]);
         if (groups) {
             plan_groups(*top, having, program_.keeps_states);

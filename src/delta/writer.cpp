@@ -25,7 +25,7 @@ storage::Store& Writer::store() {
     if (store_ != nullptr) return *store_;
     in_context(memory_, [&] {
         Run::StageState& state = run_.state_of(stage_);
-        store_ = make<storage::Store>(stage_.store, stage_.layout, state.overlay);
+        store_ = storage::Store::open(stage_.store, stage_.layout, state.overlay);
         if (!stage_.scans.empty() && state.changes == nullptr && !filling_) {
             Vec<pg::Type> types = pg::types_of(stage_.outputs);
             types.push({INT8OID});
@@ -41,7 +41,7 @@ storage::Store& Writer::store() {
 
 void Writer::begin_fill() {
     filling_ = run_.replaces_all_ || stage_.kind == Stage::Kind::Recompute;
-    if (filling_)
+    if (filling_ && store().begin_replacing())
         remains_ = make<storage::Remains>(store().relation(), stage_.layout, [&](ItemPointer tid) { discard(tid); });
     if (run_.overlay(stage_) == nullptr) store().begin_load();
 }
@@ -65,7 +65,7 @@ void Writer::pass_on(const Row* before, const Row* after) {
 }
 
 void Writer::discard(ItemPointer tid) {
-    store().remove(tid);
+    store().remove(tid, {});
     run_.rows_written_++;
 }
 
@@ -77,13 +77,13 @@ void Writer::insert(Row row) {
 
 void Writer::update(ItemPointer tid, Row before, Row after) {
     pass_on(&before, &after);
-    store().update(tid, after);
+    store().update(tid, before, after);
 }
 
 void Writer::remove(ItemPointer tid, Row row) {
     storage::Store& opened = store();
     pass_on(&row, nullptr);
-    opened.remove(tid);
+    opened.remove(tid, row);
 }
 
 // Nothing can be deleted while a parallel query feeds the fill, so that waits until now.

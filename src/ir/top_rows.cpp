@@ -7,7 +7,7 @@ extern "C" {
 namespace helios::ir {
 namespace {
 
-Oid function_of(const Expr* call) { return castNode(WindowFunc, call)->winfnoid; }
+Oid function_of(const Expr* call) { return AS(WindowFunc, call)->winfnoid; }
 
 bool ignores_later_rows(const Expr* call) {
     const Oid function = function_of(call);

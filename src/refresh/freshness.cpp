@@ -1,5 +1,7 @@
 #include "helios/refresh/freshness.hpp"
 
+#include "helios/storage/backends.hpp"
+
 namespace helios::refresh {
 namespace {
 
@@ -45,7 +47,9 @@ Freshness freshness_of(const catalog::View& view, const delta::Program& program,
         freshness.stale_reason = "it has not been populated";
         return freshness;
     }
-    freshness.stale_reason = why_stale(view, program, *freshness.state, snapshot, freshness.replaced);
+    const char* loss = freshness.state->populated ? storage::why_lost(view, snapshot) : nullptr;
+    freshness.is_lost = loss != nullptr;
+    freshness.stale_reason = loss ? loss : why_stale(view, program, *freshness.state, snapshot, freshness.replaced);
     freshness.can_catch_up = freshness.stale_reason == nullptr;
     freshness.sees_all_changes = program.fully_captured;
     if (freshness.can_catch_up && !program.fully_captured) freshness.stale_reason = program.obstacles[0];
@@ -63,7 +67,7 @@ double estimated_rows(const Vec<Oid>& tables, int64 dead) {
         if (!ConditionalLockRelationOid(relid, AccessShareLock)) continue;
         Relation table = try_table_open(relid, NoLock);
         if (table == nullptr) continue;
-        if (RELKIND_HAS_TABLE_AM(table->rd_rel->relkind)) {
+        if (RELKIND_HAS_TABLE_AM(table->rd_rel->relkind) && (RelationIsPermanent(table) || !RecoveryInProgress())) {
             BlockNumber pages = 0;
             double rows = 0;
             double all_visible = 0;

@@ -7,6 +7,7 @@
 #include "helios/refresh/freshness.hpp"
 #include "helios/refresh/partitions.hpp"
 #include "helios/refresh/structure.hpp"
+#include "helios/storage/backends.hpp"
 
 namespace helios::refresh {
 namespace {
@@ -65,25 +66,13 @@ double net_growth(const View& view, const capture::Pending& pending) {
     return static_cast<double>(all.added - all.removed);
 }
 
-void analyze_store(const delta::Stage& stage) {
-    VacuumParams parameters{};
-    parameters.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;
-    parameters.log_min_duration = -1;
-    List* columns = NIL;
-    for (int i = 0; i < stage.layout.types.size(); i++) {
-        if (i < stage.outputs.size() || stage.layout.key.contains(i))
-            columns = lappend(columns, makeString(pstrdup(stage.layout.names[i])));
-    }
-    analyze_rel(stage.store, nullptr, &parameters, columns, true, nullptr);
-}
-
 int64 recompute(const View& view, const delta::Program& program, bool is_new) {
     delta::Run run(program, delta::Run::Target::Stores);
-    for (const delta::Stage* stage : program.stages) storage::set_populated(stage->store, true);
+    storage::prepare_to_fill(view, program.top().layout, program.keeps_states);
     const auto finish_store = [&](const delta::Stage& stage) {
         pg::report_phase("indexing");
         if (stage.kind != delta::Stage::Kind::Recompute) storage::create_indexes(stage.store, stage.layout);
-        if (is_new) analyze_store(stage);
+        if (is_new) storage::analyze(stage.store, stage.layout, stage.outputs.size());
         pg::report_phase(&stage == &program.top() ? "finishing" : "recomputing");
     };
     pg::report_phase("recomputing");
@@ -227,7 +216,10 @@ Outcome run_prepared(const Prepared& prepared, Method method, const Vec<Oid>& pa
         return {"none", "no changes are pending", 0, 0, milliseconds_since(started_at)};
     }
     const catalog::Frontier before = std::exchange(state.frontier, catalog::Frontier::of(GetActiveSnapshot()));
-    delta::as_owner(view, program, [&] { bring_up_to_date(prepared, freshness, changed, outcome); });
+    delta::as_owner(view, program, [&] {
+        bring_up_to_date(prepared, freshness, changed, outcome);
+        if (view.options.storage == catalog::Storage::Columnar && !view.is_immediate()) compact_storage(view, program);
+    });
     if (outcome.reason != nullptr) trim_invalidations(view, before);
     outcome.duration_ms = milliseconds_since(started_at);
     record(view, state, outcome, trigger, started_at);

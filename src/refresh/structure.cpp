@@ -4,6 +4,7 @@
 #include "helios/capture/triggers.hpp"
 #include "helios/ir/build.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/storage/backends.hpp"
 #include "helios/storage/tuning.hpp"
 
 namespace helios::refresh {
@@ -47,6 +48,7 @@ Vec<Oid> provide_stores(const delta::Program& program, Oid definition, const Vec
                                               get_rel_namespace(definition), false);
         stores.push(storage::create_store(name, stage->layout, definition, pg::relation_owner(definition)));
     }
+    if (const Oid anchor = storage::anchor_of(stores.back())) stores.push(std::exchange(stores.back(), anchor));
     return stores;
 }
 
@@ -91,6 +93,7 @@ void install(const catalog::View& view) {
         storage::place(changed.stores, storage::placement_of(view.storage()));
         indexes = storage::indexes_to_carry(view.storage(), program.top().outputs.size(), view.oid);
     }
+    storage::forget(view.storage());
     catalog::save_view(changed);
     if (view.signature != 0) catalog::invalidate(changed, "its definition or its tables changed");
     for (const Oid store : existing) {

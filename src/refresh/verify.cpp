@@ -1,6 +1,7 @@
 // Comparing a view with a recomputation of it.
 #include "helios/refresh/freshness.hpp"
 #include "helios/refresh/refresh.hpp"
+#include "helios/storage/backends.hpp"
 
 namespace helios::refresh {
 namespace {
@@ -29,9 +30,7 @@ void each_merged_row(const catalog::View& view, const delta::Program& program, R
     delta::Run run(program, delta::Run::Target::Overlays);
     const bool merges = freshness.stale_reason == nullptr && !freshness.is_fresh() && program.is_incremental() &&
                         apply_changes(run, program, *freshness.pending) == nullptr;
-    pg::Statement statement{pg::expand_view(view.oid), create_queryEnv()};
-    if (merges) run.overlay(program.top())->merge_into(statement, view.storage());
-    pg::run(statement, sink);
+    storage::read_stored(view, merges ? run.overlay(program.top()) : nullptr, sink);
     run.release_overlays();
 }
 

@@ -225,6 +225,8 @@ Outcome<const delta::Program*> usable_program(const catalog::View& view) {
     if (view.signature == 0) return Reason{"the view has not been filled; refresh it"};
     const Reason busy{.text = "the view or one of its tables is locked, or its definition no longer works",
                       .is_passing = true};
+    if (view.options.storage == catalog::Storage::Memory && RecoveryInProgress())
+        return Reason{.text = "a standby has no memory storage", .is_passing = true};
     if (!lock_without_waiting(view)) return busy;
     const delta::Program* program = delta::try_program_of(view);
     if (program == nullptr) return busy;

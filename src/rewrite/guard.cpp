@@ -8,6 +8,7 @@
 #include "helios/rewrite/guard_node.hpp"
 #include "helios/rewrite/merge.hpp"
 #include "helios/rewrite/partitions.hpp"
+#include "helios/storage/backends.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -117,6 +118,11 @@ public:
             const Vec<Oid> used = from_oid_list(guard_.rewritten);
             if (!used.empty()) count_use({used.begin(), used.end()}, guard_.cost_saved);
         }
+        for (const List* views : {guard_.rewritten, guard_.named}) {
+            for (const Oid view : from_oid_list(views)) {
+                if (!catalog::get_view(view).options.is_plainly_stored()) complete(catalog::get_view(view), nullptr);
+            }
+        }
         return chosen_plan();
     }
 
@@ -143,6 +149,17 @@ private:
             statement_ = {copy(guard_.query), request_->queryEnv};
         }
         return statement_;
+    }
+
+    // A plan that was made on a standby has no scan of memory storage.
+    void complete(const View& view, const storage::Overlay* overlay) {
+        const bool is_as_planned = !view.options.has_run() && (overlay == nullptr || overlay->is_empty());
+        if (completed_.contains(view.oid)) return;
+        completed_.push(view.oid);
+        if (is_as_planned && (RecoveryInProgress() ||
+                              list_member_oid((guard_.plan ? guard_.plan : original_)->relationOids, view.storage())))
+            return;
+        report_.buffers.append(storage::complete(statement(), view, overlay, request_->snapshot));
     }
 
     bool precondition_holds() const {
@@ -188,7 +205,7 @@ private:
 
     const char* why_not_answer(const View& view, const delta::Program& program) {
         const refresh::Freshness freshness = refresh::freshness_of(view, program, request_->snapshot);
-        if (!freshness.state || !freshness.state->populated) return freshness.stale_reason;
+        if (!freshness.state || !freshness.state->populated || freshness.is_lost) return freshness.stale_reason;
         if (freshness.staleness() <= view.options.max_staleness) return nullptr;
         if (const auto stale = StaleSlices::find(view, program, freshness, guard_.named == NIL ? original_ : nullptr))
             return stale->cost() > guard_.cost_saved && !is_forced() ? "too many partitions changed"
@@ -215,8 +232,7 @@ private:
                                 const storage::Overlay* overlay) {
         if (overlay == nullptr) return "its pending changes cannot be merged";
         report_.buffers.append(std::array{overlay->added, overlay->removed});
-        if (!overlay->is_empty()) overlay->merge_into(statement(), view.storage());
-        merged_.push(view.oid);
+        complete(view, overlay);
         report_.branch = "merged";
         report_.changes_merged += freshness.pending->changes();
         return nullptr;
@@ -236,10 +252,12 @@ private:
     }
 
     void bring_up_to_date(const View& view) {
-        if (merged_.contains(view.oid)) return;
-        const delta::Program& program = delta::program_of(view);
-        const char* reason = why_not_real_time(view, program);
+        if (completed_.contains(view.oid)) return;
+        const char* reason = view.options.real_time ? why_not_real_time(view, delta::program_of(view))
+                                                    : storage::why_lost(view, request_->snapshot);
         if (reason == nullptr) return;
+        const delta::Program& program = delta::program_of(view);
+
         report_.branch = "definition";
         report_.reason = reason;
         pg::may_run(original_, true);
@@ -269,8 +287,9 @@ private:
     Guard guard_;
     Report& report_;
     pg::Statement statement_{nullptr};
-    Vec<Oid> merged_;
+
     bool has_definitions_ = false;
+    Vec<Oid> completed_;
 };
 
 PlannedStmt* pick_plan(QueryDesc* request, bool only_explains) {

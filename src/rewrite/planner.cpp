@@ -4,6 +4,7 @@
 #include "helios/pg/views.hpp"
 #include "helios/rewrite/guard.hpp"
 #include "helios/rewrite/stats.hpp"
+#include "helios/storage/backends.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -17,10 +18,7 @@ bool calls_user_function(const RangeTblEntry* entry) {
 }
 
 void require_populated(const catalog::View& view) {
-    Relation storage = table_open(view.storage(), AccessShareLock);
-    const bool populated = RelationIsPopulated(storage);
-    table_close(storage, NoLock);
-    if (populated) return;
+    if (storage::is_populated(view)) return;
     pg::fail(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
              format("view {} has not been populated", pg::relation_name(view.oid)),
              "Fill it with helios.refresh_view().");
@@ -87,7 +85,8 @@ bool may_rewrite(Query* query) {
 
 PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamListInfo parameters, const Vec<Oid>& named,
                           bool rewrites) {
-    PlannedStmt* plan = next_planner(copy(query), text, options, parameters);
+    PlannedStmt* plan =
+        next_planner(named.empty() ? copy(query) : storage::for_planning(copy(query)), text, options, parameters);
     // A cursor that could scroll unasked must still, whichever plan runs.
     const bool scrolls = (options & CURSOR_OPT_FAST_PLAN) != 0 && (options & CURSOR_OPT_NO_SCROLL) == 0 &&
                          ExecSupportsBackwardScan(plan->planTree);
@@ -96,7 +95,9 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
     if (!named.empty()) plan = guard_real_time(plan, rewrites ? copy(query) : query, named, options);
     if (!rewrites || !pg::may_run(plan, false)) return plan;
 
-    const auto plan_copy = [&](const Query* other) { return next_planner(copy(other), text, options, parameters); };
+    const auto plan_copy = [&](const Query* other) {
+        return next_planner(storage::for_planning(copy(other)), text, options, parameters);
+    };
     const std::optional<Rewrite> rewrite = choose(query, plan, {options, parameters, plan_copy});
     return rewrite ? guard_rewrite(plan, *rewrite, named.empty() ? named : real_time_views(rewrite->query), options)
                    : plan;
@@ -147,7 +148,7 @@ Vec<RangeTblEntry*> real_time_entries(Query* query) {
     pg::each_node(query, [&](Node* node) {
         auto* entry = AS(RangeTblEntry, node);
         const catalog::View* view = entry ? catalog::find_view(pg::expanded_view(entry)) : nullptr;
-        if (view == nullptr || !view->options.real_time) return;
+        if (view == nullptr || (!view->options.real_time && view->options.is_plainly_stored())) return;
         const auto is_storage = [&](const RangeTblEntry* inner) {
             return inner->rtekind == RTE_RELATION && inner->relid == view->storage();
         };

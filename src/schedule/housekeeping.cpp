@@ -1,5 +1,5 @@
 // Vacuuming and analyzing what upkeep churns. Autovacuum does so too, but a minute's dead rows slow a small table.
-#include "helios/catalog/view.hpp"
+#include "helios/refresh/refresh.hpp"
 #include "helios/schedule/worker.hpp"
 
 namespace helios::schedule {
@@ -31,8 +31,8 @@ Chore chore_for(Oid table, bool may_analyze) {
 Vec<Oid> churning_tables() {
     Vec<Oid> tables;
     if (!catalog::is_installed()) return tables;
-    for (const OwnTable table :
-         {OwnTable::ChangeLog, OwnTable::States, OwnTable::History, OwnTable::Invalidations, OwnTable::Views}) {
+    for (const OwnTable table : {OwnTable::ChangeLog, OwnTable::States, OwnTable::History, OwnTable::Invalidations,
+                                 OwnTable::Views, OwnTable::Runs}) {
         tables.push(catalog::oid_of(table));
     }
     for (const catalog::View* view : catalog::all_views()) tables.append(view->stores);
@@ -65,9 +65,27 @@ void warn_if_failed(const TaskResult& result) {
     if (result.kind == TaskResult::Kind::Failed) elog(WARNING, "helios_mv could not vacuum: %s", result.error->message);
 }
 
+void compact_views(MemoryContext memory) {
+    Vec<Oid> views;
+    warn_if_failed(run_task([&] {
+        for (const catalog::View* view : catalog::all_views()) {
+            if (view->options.has_run()) in_context(memory, [&] { views.push(view->oid); });
+        }
+    }));
+    for (const Oid view : views) {
+        const TaskResult result = run_task([&] {
+            report_task("compact", view);
+            refresh::compact(view);
+        });
+        if (result.kind == TaskResult::Kind::Failed)
+            elog(WARNING, "could not compact view %u: %s", view, result.error->message);
+    }
+}
+
 }  // namespace
 
 void tidy_tables(bool analyze) {
+    compact_views(CurrentMemoryContext);
     MemoryContext memory = CurrentMemoryContext;
     Vec<Chore> chores;
     warn_if_failed(run_task([&] {

@@ -3,6 +3,7 @@
 #include "helios/refresh/refresh.hpp"
 #include "helios/schedule/timing.hpp"
 #include "helios/schedule/worker.hpp"
+#include "helios/storage/backends.hpp"
 
 namespace helios::schedule {
 namespace {
@@ -46,7 +47,10 @@ Need need_from_commits(const View& view) {
 
 Need need_of(const View& view, TimestampTz last_commit) {
     const std::optional<State> state = catalog::read_state(view.oid, GetActiveSnapshot());
-    if (!state || !state->populated || !is_automatic(view.options)) return {};
+    if (!state || !state->populated) return {};
+    if (storage::why_lost(view, GetActiveSnapshot()) != nullptr)
+        return state->failures_in_a_row > 0 ? Need{retry_at(*state, last_commit), "retry"} : Need{0, "stale"};
+    if (!is_automatic(view.options)) return {};
 
     const Need scheduled{view.options.uses_pg_cron ? pg::kNever : scheduled_at(view.options, *state), "schedule"};
     if (state->failures_in_a_row > 0) return earlier(scheduled, {retry_at(*state, last_commit), "retry"});
@@ -173,7 +177,7 @@ Round refresh_views(TimestampTz last_commit) {
     Round round;
     const auto views = list_views([&](const View& view) {
         round.has_views = true;
-        return is_automatic(view.options);
+        return is_automatic(view.options) || view.options.storage == catalog::Storage::Memory;
     });
     if (!views) return {seconds_after(GetCurrentTimestamp(), kRevisitSeconds), true};
 

@@ -41,6 +41,17 @@ WHERE false;
 CREATE INDEX ON helios_store.history (view, number);
 COMMENT ON MATERIALIZED VIEW helios_store.history IS 'The rows of helios.refresh_history';
 
+CREATE MATERIALIZED VIEW helios_store.runs AS
+SELECT NULL::oid AS storage, NULL::oid AS run, NULL::int4 AS appends
+WHERE false;
+CREATE INDEX ON helios_store.runs (storage);
+COMMENT ON MATERIALIZED VIEW helios_store.runs IS 'The present run of each columnar or hybrid storage';
+
+-- A crash empties this table along with the storages that it lists.
+CREATE UNLOGGED TABLE helios_store.witnesses (storage oid);
+CREATE INDEX ON helios_store.witnesses (storage);
+COMMENT ON TABLE helios_store.witnesses IS 'The memory storages that have been filled since the last crash';
+
 CREATE FUNCTION helios_store.revoke_default_privileges() RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'helios_revoke_default_privileges';
 SELECT helios_store.revoke_default_privileges();

@@ -2,7 +2,7 @@ CREATE FUNCTION helios.create_view(
     name text, query text, refresh text = NULL, schedule text = NULL, timezone text = NULL,
     starts_at timestamptz = NULL, ends_at timestamptz = NULL, enabled bool = NULL, scheduler text = NULL,
     method text = NULL, real_time bool = NULL, rewrite bool = NULL, max_staleness interval = NULL,
-    storage text = NULL, with_data bool = true)
+    storage text = NULL, access_method text = NULL, with_data bool = true)
 RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME', 'helios_create_view';
 COMMENT ON FUNCTION helios.create_view IS 'Creates and fills a view that keeps itself up to date';
 
@@ -10,7 +10,7 @@ CREATE FUNCTION helios.alter_view(
     view regclass, refresh text = NULL, schedule text = NULL, timezone text = NULL,
     starts_at timestamptz = NULL, ends_at timestamptz = NULL, enabled bool = NULL, scheduler text = NULL,
     method text = NULL, real_time bool = NULL, rewrite bool = NULL, max_staleness interval = NULL,
-    storage text = NULL, query text = NULL)
+    storage text = NULL, access_method text = NULL, query text = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'helios_alter_view';
 COMMENT ON FUNCTION helios.alter_view IS 'Changes the options that are named, or the query';
 
@@ -18,7 +18,7 @@ CREATE FUNCTION helios.adopt_view(
     matview regclass, refresh text = NULL, schedule text = NULL, timezone text = NULL,
     starts_at timestamptz = NULL, ends_at timestamptz = NULL, enabled bool = NULL, scheduler text = NULL,
     method text = NULL, real_time bool = NULL, rewrite bool = NULL, max_staleness interval = NULL,
-    storage text = NULL)
+    storage text = NULL, access_method text = NULL)
 RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME', 'helios_adopt_view';
 COMMENT ON FUNCTION helios.adopt_view IS 'Turns a built-in materialized view into one that keeps itself up to date';
 

@@ -5,7 +5,7 @@ COMMENT ON FUNCTION helios_store.is_visible IS 'Whether the current role may mon
 CREATE FUNCTION helios_store.view_status(view oid)
 RETURNS TABLE (
     refresh text, schedule text, timezone text, starts_at timestamptz, ends_at timestamptz, enabled bool,
-    scheduler text, method text, real_time bool, rewrite bool, max_staleness interval, storage text,
+    scheduler text, method text, real_time bool, rewrite bool, max_staleness interval, storage text, access_method text,
     state text, state_reason text, pending_changes int8, staleness interval,
     last_refresh timestamptz, refresh_count int8, avg_refresh_ms float8, failure_count int8, last_error text,
     incremental bool, fully_captured bool)
@@ -20,7 +20,9 @@ CREATE VIEW helios.views AS
 SELECT v.view::regclass AS view, n.nspname AS schema_name, c.relname AS view_name, c.relowner::regrole AS owner,
        pg_get_viewdef(v.definition, true) AS definition,
        s.refresh, s.schedule, s.timezone, s.starts_at, s.ends_at, s.enabled, s.scheduler, s.method, s.real_time,
-       s.rewrite, s.max_staleness, s.storage, v.stores[cardinality(v.stores)]::regclass AS storage_table,
+       s.rewrite, s.max_staleness, s.storage, s.access_method,
+       coalesce((SELECT max(run) FROM helios_store.runs WHERE storage = v.stores[cardinality(v.stores)]),
+                v.stores[cardinality(v.stores)])::regclass AS storage_table,
        s.incremental, s.fully_captured, s.state, s.state_reason, s.pending_changes, s.staleness,
        helios_store.row_count(v.view) AS row_count,
        (SELECT sum(pg_total_relation_size(store))::int8 FROM unnest(v.stores) store) AS size_bytes,

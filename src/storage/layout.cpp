@@ -43,6 +43,7 @@ void Layout::finish(const Vec<int>& key_columns, const Vec<Oid>& key_equalities,
         room -= size;
         prefix.push(i);
     }
+    if (has_run()) add_column("helios_mark", {INT2OID});
     add_column("helios_hash", {INT8OID});
 }
 

@@ -10,6 +10,18 @@ namespace {
 // No page has this many tuples, so the nth added row can be named as if it were in block n.
 constexpr OffsetNumber kAddedOffset = MaxOffsetNumber;
 
+constexpr const char* kMarkedScan = "helios_stored";
+
+Vec<RangeTblEntry*> unmarked_scans(const Query* query, Oid store) {
+    Vec<RangeTblEntry*> entries;
+    pg::each_node(query, [&](Node* node) {
+        auto* entry = AS(RangeTblEntry, node);
+        if (entry == nullptr || entry->rtekind != RTE_RELATION || entry->relid != store) return;
+        if (entry->alias == nullptr || strcmp(entry->alias->aliasname, kMarkedScan) != 0) entries.push(entry);
+    });
+    return entries;
+}
+
 ItemPointerData added_tid(int64 number) {
     ItemPointerData tid;
     ItemPointerSet(&tid, number, kAddedOffset);
@@ -69,16 +81,32 @@ ir::Rel* Overlay::over(const ir::Rel* scan) const {
 }
 
 void Overlay::merge_into(const pg::Statement& statement, Oid store) const {
-    Vec<RangeTblEntry*> entries;
-    pg::each_node(statement.query, [&](Node* node) {
-        auto* entry = AS(RangeTblEntry, node);
-        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relid == store) entries.push(entry);
-    });
-    ir::Rel* scan = ir::make_scan(store, false, ir::new_columns(added->types()), {});
-    scan->columns.truncate(scan->columns.size() - 1);
-    for (int i = 1; i <= scan->columns.size(); i++) scan->attnums.push(static_cast<AttrNumber>(i));
-    for (RangeTblEntry* entry : entries)
-        pg::replace_by_subquery(entry, ir::build({over(scan), scan->columns}, statement.buffers).query);
+    ir::Rel* scan = scan_whole(store);
+    read_instead(statement, store, {over(scan), scan->columns});
+}
+
+ir::Rel* scan_whole(Oid store, bool with_tid) {
+    ir::Rel* scan = ir::make_scan(store, false, {}, {});
+    Relation relation = table_open(store, AccessShareLock);
+    for (int i = 0; i < RelationGetNumberOfAttributes(relation); i++) {
+        const auto* column = TupleDescAttr(RelationGetDescr(relation), i);
+        scan->columns.push(ir::new_column({column->atttypid, column->atttypmod, column->attcollation}));
+        scan->attnums.push(column->attnum);
+    }
+    table_close(relation, NoLock);
+    if (with_tid) {
+        scan->columns.push(ir::new_column({TIDOID}));
+        scan->attnums.push(SelfItemPointerAttributeNumber);
+    }
+    return scan;
+}
+
+// The statement may pass through the planner's hook again, so the scans inside `rows` are marked by their alias.
+void read_instead(const pg::Statement& statement, Oid store, const ir::Result& rows) {
+    for (RangeTblEntry* entry : unmarked_scans(statement.query, store)) {
+        pg::replace_by_subquery(entry, ir::build(rows, statement.buffers).query);
+        for (RangeTblEntry* inner : unmarked_scans(entry->subquery, store)) inner->alias = makeAlias(kMarkedScan, NIL);
+    }
 }
 
 Patch::Patch(const Overlay& overlay) {

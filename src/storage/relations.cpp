@@ -3,6 +3,10 @@
 #include "helios/pg/views.hpp"
 #include "helios/storage/layout.hpp"
 
+extern "C" {
+#include "commands/tablespace.h"
+}
+
 namespace helios::storage {
 namespace {
 
@@ -18,16 +22,19 @@ Query* with_names(Query* query, const Vec<const char*>& names) {
     return named;
 }
 
-Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner, List* options = NIL) {
+Oid define_relation(RangeVar* name, Query* query, char kind, Oid owner, List* options = NIL,
+                    const char* access_method = "heap", Oid tablespace = InvalidOid) {
     CreateStmt* statement = makeNode(CreateStmt);
     statement->options = options;
     statement->relation = name;
-    if (kind == RELKIND_MATVIEW) statement->accessMethod = pstrdup("heap");
+    if (kind != RELKIND_VIEW) statement->accessMethod = pstrdup(access_method);
+    if (kind == RELKIND_RELATION) name->relpersistence = RELPERSISTENCE_UNLOGGED;
+    if (OidIsValid(tablespace)) statement->tablespacename = get_tablespace_name(tablespace);
     statement->tableElts = pg::column_definitions(query);
     const Oid relid = DefineRelation(statement, kind, owner, nullptr, nullptr).objectId;
     CommandCounterIncrement();
-    if (kind == RELKIND_MATVIEW) NewRelationCreateToastTable(relid, 0);
-    StoreViewQuery(relid, query, false);
+    if (kind != RELKIND_VIEW) NewRelationCreateToastTable(relid, 0);
+    if (kind != RELKIND_RELATION) StoreViewQuery(relid, query, false);
     CommandCounterIncrement();
     return relid;
 }
@@ -38,13 +45,15 @@ Oid define_internal(const char* name, Query* query, char kind, Oid owner, List* 
     return relid;
 }
 
-// Gives no rows. It reads the definition so that pg_dump restores the two in order.
-Query* placeholder_query(const Layout& layout, Oid definition) {
+// Gives no rows. It reads these relations so that pg_dump restores them first.
+Query* placeholder_query(const Layout& layout, const Vec<Oid>& relations) {
     ParseState* parser = make_parsestate(nullptr);
-    Relation view = table_open(definition, AccessShareLock);
-    addNSItemToQuery(parser, addRangeTableEntryForRelation(parser, view, AccessShareLock, nullptr, true, true), true,
-                     true, true);
-    table_close(view, NoLock);
+    for (const Oid relid : relations) {
+        Relation relation = table_open(relid, AccessShareLock);
+        addNSItemToQuery(parser, addRangeTableEntryForRelation(parser, relation, AccessShareLock, nullptr, true, true),
+                         true, true, true);
+        table_close(relation, NoLock);
+    }
     Query* query = pg::query_from(parser);
     query->jointree->quals = as_node(pg::bool_const(false));
     for (int i = 0; i < layout.types.size(); i++) {
@@ -53,6 +62,10 @@ Query* placeholder_query(const Layout& layout, Oid definition) {
                                                                        pstrdup(layout.names[i]), false));
     }
     return query;
+}
+
+const char* name_beside(Oid store, const char* kind) {
+    return ChooseRelationName(get_rel_name(store), nullptr, kind, get_rel_namespace(store), false);
 }
 
 bool is_index_on(Oid index, const Index& wanted) {
@@ -104,8 +117,33 @@ void create_index(Oid store, const Layout& layout, const Index& index) {
 
 Oid create_store(const char* name, const Layout& layout, Oid definition, Oid owner) {
     DefElem* room = makeDefElem(pstrdup("fillfactor"), as_node(makeInteger(kUpdatedFillFactor)), -1);
-    return define_internal(name, placeholder_query(layout, definition), RELKIND_MATVIEW, owner,
-                           layout.is_updated ? lappend(NIL, room) : NIL);
+    const bool is_unlogged = layout.backend == catalog::Storage::Memory;
+    const Oid store =
+        define_internal(name, placeholder_query(layout, {definition}), is_unlogged ? RELKIND_RELATION : RELKIND_MATVIEW,
+                        owner, layout.is_updated ? lappend(NIL, room) : NIL);
+    if (is_unlogged)
+        define_internal(name_beside(store, "anchor"), placeholder_query({}, {definition, store}), RELKIND_MATVIEW,
+                        owner);
+    return store;
+}
+
+Oid create_run(Oid storage, const Layout& layout, Oid definition, const char* access_method, bool indexed) {
+    const Oid run =
+        define_relation(internal_name(name_beside(storage, "run")), placeholder_query(layout, {definition}),
+                        RELKIND_MATVIEW, pg::relation_owner(storage), NIL, access_method, get_rel_tablespace(storage));
+    pg::revoke_all(run);
+    set_populated(run, true);
+    if (indexed) create_index(run, layout, {{{layout.hash_column()}}});
+    return run;
+}
+
+Oid anchor_of(Oid store) {
+    for (const Oid reader : get_rel_relkind(store) == RELKIND_RELATION ? pg::views_that_read(store) : Vec<Oid>{}) {
+        if (get_rel_relkind(reader) == RELKIND_MATVIEW && get_rel_namespace(reader) == get_rel_namespace(store) &&
+            pg::relation_owner(reader) == pg::relation_owner(store))
+            return reader;
+    }
+    return InvalidOid;
 }
 
 void set_populated(Oid store, bool populated) {
@@ -117,9 +155,22 @@ void set_populated(Oid store, bool populated) {
     table_close(relation, NoLock);
 }
 
+void analyze(Oid store, const Layout& layout, int outputs) {
+    VacuumParams parameters{};
+    parameters.options = VACOPT_ANALYZE | VACOPT_SKIP_LOCKED;
+    parameters.log_min_duration = -1;
+    List* columns = NIL;
+    for (int i = 0; i < layout.types.size(); i++) {
+        if (i < outputs || layout.key.contains(i))
+            columns = lappend(columns, makeString(get_attname(store, static_cast<AttrNumber>(i + 1), false)));
+    }
+    analyze_rel(store, nullptr, &parameters, columns, true, nullptr);
+}
+
 bool has_layout(Oid store, const Layout& layout) {
     Relation relation = table_open(store, AccessShareLock);
-    bool same = RelationGetNumberOfAttributes(relation) == layout.types.size();
+    bool same =
+        RelationGetNumberOfAttributes(relation) == layout.types.size() && relation->rd_rel->relam == HEAP_TABLE_AM_OID;
     for (int i = 0; same && i < layout.types.size(); i++) {
         const auto* column = TupleDescAttr(RelationGetDescr(relation), i);
         same = column->atttypid == layout.types[i].oid && column->attcollation == layout.types[i].collation &&

@@ -2,6 +2,7 @@
 
 #include "helios/pg/compat.hpp"
 #include "helios/pg/table.hpp"
+#include "helios/storage/runs.hpp"
 
 namespace helios::storage {
 namespace {
@@ -10,6 +11,10 @@ constexpr int kLoadBatchRows = 500;
 constexpr size_t kLoadBatchBytes = 65536;
 
 }  // namespace
+
+Store* Store::open(Oid relid, const Layout& layout, Overlay* overlay) {
+    return layout.has_run() ? open_with_run(relid, layout, overlay) : make<Store>(relid, layout, overlay);
+}
 
 Store::Store(Oid relid, const Layout& layout, Overlay* overlay)
     : layout_(layout),
@@ -60,6 +65,7 @@ TupleTableSlot* Store::filled(TupleTableSlot*& slot, Row row) const {
     ExecClearTuple(slot);
     std::copy_n(row.values, layout_.types.size(), slot->tts_values);
     std::copy_n(row.nulls, layout_.types.size(), slot->tts_isnull);
+    slot->tts_tableOid = RelationGetRelid(relation_);
     return ExecStoreVirtualTuple(slot);
 }
 
@@ -121,16 +127,16 @@ void Store::insert(Row row) {
     }
 }
 
-void Store::update(ItemPointer tid, Row row) {
+void Store::update(ItemPointer tid, Row /*before*/, Row after) {
     if (overlay_ != nullptr) {
-        remove(tid);
-        insert(row);
-    } else if (pg::update_tuple(relation_, tid, filled(written_, row), GetActiveSnapshot())) {
+        overlay_->remove(tid);
+        overlay_->insert(after);
+    } else if (pg::update_tuple(relation_, tid, filled(written_, after), GetActiveSnapshot())) {
         add_index_entries(written_, true);
     }
 }
 
-void Store::remove(ItemPointer tid) {
+void Store::remove(ItemPointer tid, Row /*row*/) {
     if (overlay_ != nullptr) {
         overlay_->remove(tid);
     } else {

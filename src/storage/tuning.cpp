@@ -88,6 +88,11 @@ void place(const Vec<Oid>& stores, const Placement& placement) {
 }
 
 void aim_at_storage(IndexStmt* statement, Oid view, Oid storage) {
+    if (const catalog::View* owner = catalog::owner_of(storage); owner != nullptr && owner->options.has_run()) {
+        pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED,
+                 format("a view with {} storage cannot have indexes", catalog::name_of(owner->options.storage)),
+                 "Drop the view's indexes, or use heap storage.");
+    }
     bool may_fail = statement->unique || statement->whereClause != nullptr;
     for (const auto* element :
          each<IndexElem>(list_concat_copy(statement->indexParams, statement->indexIncludingParams))) {

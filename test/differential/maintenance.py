@@ -50,6 +50,7 @@ def workload(rng: Random) -> Workload:
 class View:
     refresh: str
     real_time: bool
+    storage: str
 
     @property
     def name(self) -> str:
@@ -57,7 +58,7 @@ class View:
 
     def create(self, query: str) -> Step:
         options = f"refresh => '{self.refresh}', method => 'incremental', real_time => {str(self.real_time).lower()}"
-        return CreateView(self.name, query, options)
+        return CreateView(self.name, query, options, self.storage)
 
     def compare(self, query: str, when: str, how: type[Compare] = Compare) -> Compare:
         return how(f"{self.name} {when}", f"TABLE {self.name}", query)
@@ -83,14 +84,14 @@ def steps_for(work: Workload, views: list[View], query: str) -> list[Step]:
         steps += [view.create(query), view.compare(query, "when created")]
     for each in work.transactions:
         steps += transaction_steps(each, views, query)
-    if (lagging := View("on_commit", real_time=False)) in views:
+    if (lagging := View("on_commit", real_time=False, storage=views[0].storage)) in views:
         steps.append(lagging.compare(query, "once the worker has caught up", AwaitWorker))
     # Changes cannot be added to a stale view, which the worker may not have got to yet.
     steps.append(Run("SELECT helios.refresh_view(view) FROM helios.views WHERE state IN ('stale', 'refreshing')"))
     return steps + [Verify(view.name) for view in views]
 
 
-def case(rng: Random, modes: Sequence[str]) -> Case:
+def case(rng: Random, modes: Sequence[str], storage: str) -> Case:
     work = workload(rng)
-    views = [View(mode, real_time=rng.random() < (0.3 if mode == "manual" else 0.65)) for mode in modes]
+    views = [View(mode, rng.random() < (0.3 if mode == "manual" else 0.65), storage) for mode in modes]
     return Case(steps_for(work, views, work.query), [steps_for(work, views, part) for part in work.parts])

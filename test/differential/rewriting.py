@@ -89,11 +89,12 @@ def generic_plan(each: Probe) -> Step:
     return Compare(f"{each.mutation}, generic plan", statements, each.sql, settings, each.ordered)
 
 
-def case(rng: Random, _modes: Sequence[str]) -> Case:
+def case(rng: Random, _modes: Sequence[str], storage: str) -> Case:
     view, probes = view_and_probes(rng)
     tables = tables_in(view)
     steps = [Run("CREATE EXTENSION helios_mv"), *writes.populated_schema(rng)]
-    steps += [CreateView("v", view, "refresh => 'manual', method => 'incremental'"), *checks(probes, "fresh", True)]
+    steps += [CreateView("v", view, "refresh => 'manual', method => 'incremental'", storage)]
+    steps += checks(probes, "fresh", True)
     steps += [generic_plan(each) for each in probes]
     # Two of the queries become views, which compete with the first and combine with it.
     steps += [CreateView(f"rival_{i}", each.sql, "refresh => 'manual'") for i, each in enumerate(rng.sample(probes, 2))]

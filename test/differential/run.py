@@ -23,12 +23,13 @@ from cases import Case, execute, shrink
 from session import Session
 
 MODES = ("manual", "immediate", "on_commit")
+STORAGES = ("heap", "memory", "lsm", "columnar", "hybrid")
 FEWEST_FOR_A_SHARE = 20
 
 
 @dataclass(frozen=True)
 class Kind:
-    case: Callable[[Random, Sequence[str]], Case]
+    case: Callable[[Random, Sequence[str], str], Case]
     default_cases: int
     tally: str = ""  # what the cases count
     floor: float = 0.0  # the least share of it that must hold
@@ -49,6 +50,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", choices=KINDS, nargs="+", default=list(KINDS), help="generator needs no extension")
     parser.add_argument("--first", type=int, default=1, help="the number of the first case")
     parser.add_argument("--refresh", choices=MODES, nargs="+", default=MODES, help="modes of the maintenance cases")
+    parser.add_argument("--storage", choices=STORAGES, nargs="+", default=("heap", "heap", *STORAGES),
+                        help="storages that the cases take in turn")
     parser.add_argument("--shrink", type=float, default=15, metavar="SECONDS", help="time to spend on each failure")
     parser.add_argument("--max-failures", type=int, default=5, help="stop after this many")
     return parser.parse_args()
@@ -66,11 +69,13 @@ def schedule(options: argparse.Namespace) -> Iterator[tuple[str, int]]:
 
 
 def run_case(name: str, number: int, options: argparse.Namespace, tally: Counter[tuple[str, bool]]) -> bool:
-    case = KINDS[name].case(Random(f"{options.seed}/{name}/{number}"), options.refresh)
+    storage = options.storage[number % len(options.storage)]
+    case = KINDS[name].case(Random(f"{options.seed}/{name}/{number}"), options.refresh, storage)
     outcome = execute(case.steps)
     tally.update(outcome.tally)
     if outcome.failure:
-        again = f"--only {name} --seed {options.seed} --first {number} --cases 1 --refresh {' '.join(options.refresh)}"
+        again = f"--only {name} --seed {options.seed} --first {number} --cases 1 --storage {storage}"
+        again += f" --refresh {' '.join(options.refresh)}"
         print(f"-- FAILED: {again}\n{shrink(case, outcome.failure, options.shrink).script()}\n", flush=True)
     return outcome.failure is None
 

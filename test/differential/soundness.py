@@ -40,7 +40,7 @@ class Observe(Step):
         return f"{self.query};"
 
 
-def case(rng: Random, _modes: Sequence[str]) -> Case:
+def case(rng: Random, _modes: Sequence[str], _storage: str) -> Case:
     work = maintenance.workload(rng)
     answers: list[Answer] = []
     steps = [*work.setup, Observe(work.query, answers)]

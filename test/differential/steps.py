@@ -9,7 +9,16 @@ from session import Session
 WORKER_SECONDS = 15
 STORAGE_SCANS = """
     SELECT coalesce(sum(pg_stat_get_xact_numscans(c.oid)), 0) FROM helios.views v, pg_class c
-    WHERE c.oid = v.storage_table OR c.oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = v.storage_table)"""
+    WHERE c.relnamespace = 'helios_store'::regnamespace AND c.relname LIKE v.view_name || '_rows%'"""
+# A second heap stands in for Citus's columnar on a server that lacks it.
+COLUMNAR = """DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_available_extensions WHERE name = 'citus_columnar') THEN
+        CREATE EXTENSION IF NOT EXISTS citus_columnar;
+    ELSIF NOT EXISTS (SELECT FROM pg_am WHERE amname = 'columnar') THEN
+        CREATE ACCESS METHOD columnar TYPE TABLE HANDLER heap_tableam_handler;
+    END IF;
+END $$;
+"""
 
 
 class Mismatch(Exception):
@@ -57,8 +66,10 @@ class Write(Run):
 class CreateView(Run):
     removable = True
 
-    def __init__(self, name: str, query: str, options: str) -> None:
-        super().__init__(f"SELECT helios.create_view('{name}', {quote(query)}, {options})")
+    def __init__(self, name: str, query: str, options: str, storage: str = "heap") -> None:
+        options += f", storage => '{storage}'"
+        setup = COLUMNAR if storage in ("columnar", "hybrid") else ""
+        super().__init__(f"{setup}SELECT helios.create_view('{name}', {quote(query)}, {options})")
 
 
 @dataclass(eq=False)

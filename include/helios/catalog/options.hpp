@@ -8,6 +8,8 @@ namespace helios::catalog {
 enum class Mode : uint8_t { Immediate, OnCommit, Scheduled, Manual };
 enum class Method : uint8_t { Auto, Incremental, Partition, Full };
 
+enum class Storage : uint8_t { Heap, Memory, Lsm, Columnar, Hybrid };
+
 struct Option {
     const char* name;
     const char* value;
@@ -26,11 +28,22 @@ struct Options {
     bool rewrite = true;
     int64 max_staleness = 0;  // microseconds
 
+    Storage storage = Storage::Heap;
+    const char* access_method = nullptr;  // of the run, for the storages that have one
+
+    // An immediate view with lsm storage. Its writers append to the change log, so `refresh` says OnCommit.
+    bool appends_at_commit = false;
+
     // The creator's values of the settings that an expression can depend on.
     Vec<Option> settings;
 
     // What the user gave, in a form that reads the same in any session. The rest is derived from this.
     Vec<Option> given;
+
+    bool has_run() const { return access_method != nullptr; }
+
+    // Whether scanning the view's storage is all it takes to read its stored rows.
+    bool is_plainly_stored() const { return storage == Storage::Heap || storage == Storage::Lsm; }
 };
 
 // The options of a view that this session creates, before the user's are applied.
@@ -44,6 +57,7 @@ Options parse_options(const char* printed);
 
 const char* name_of(Mode mode);
 const char* name_of(Method method);
+const char* name_of(Storage storage);
 Method parse_method(const char* name);
 
 struct Settings {

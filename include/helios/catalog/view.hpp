@@ -45,7 +45,7 @@ struct Invalidation {
 struct View {
     Oid oid;                 // the ordinary view that users name
     Oid definition;          // a hidden ordinary view of the user's query
-    Vec<Oid> stores;         // one for each stage; the last holds the view's rows
+    Vec<Oid> stores;         // one for each stage; before the last, the storage, those that its backend adds
     Vec<SourceUse> sources;  // what is captured for it
     Vec<Oid> relations;      // every table and view that the definition reads
     uint64 signature;        // of the program that filled the stores; 0 if none has
@@ -73,7 +73,7 @@ struct Source {
     bool keeps_rows = false;  // otherwise its views need to know only which partitions changed
 };
 
-enum class OwnTable : uint8_t { Views, States, Invalidations, ChangeLog, History };
+enum class OwnTable : uint8_t { Views, States, Invalidations, ChangeLog, History, Runs, Witnesses };
 
 // False where the extension is not installed.
 bool is_installed();

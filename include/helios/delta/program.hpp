@@ -76,6 +76,7 @@ struct Slicing;
 
 struct Program {
     Oid owner;
+    catalog::Storage backend;  // of the last stage's store
 
     // The definition as it is maintained, with plain and real-time views expanded. Not for the planner.
     Query* query;

@@ -16,6 +16,9 @@ struct Freshness {
     // Whether it is stale, if at all, only for changes that cannot be seen and for these replaced partitions.
     bool can_catch_up = false;
     bool sees_all_changes = true;
+
+    // Whether the stored rows cannot be read at all, not even as old ones.
+    bool is_lost = false;
     Vec<catalog::Invalidation> replaced = {};
 
     bool is_fresh() const { return stale_reason == nullptr && pending->changes() == 0; }

@@ -38,6 +38,11 @@ void record_failure(Oid view, const char* trigger, TimestampTz started_at, const
 // If recomputing has become cheaper than applying the view's backlog, drops that and marks the view stale.
 void cap_backlog(Oid view);
 
+// Moves the recent changes of columnar or hybrid storage into its run, as far as that pays, and drops old runs.
+// The first does nothing if the view is busy. The second is for a refresh, and returns whether any rows moved.
+void compact(Oid view);
+bool compact_storage(const catalog::View& view, const delta::Program& program);
+
 // Each view after those whose stored rows it reads.
 Vec<const catalog::View*> in_dependency_order(std::span<const catalog::View* const> views);
 

@@ -18,7 +18,7 @@ PlannedStmt* guard_rewrite(PlannedStmt* original, const Rewrite& rewrite, const 
 // Plans with no guard and no rewriting.
 PlannedStmt* plan_plainly(Query* query, int cursor_options);
 
-// The entries of a statement that are real-time views, still expanded to their storage.
+// The entries of a statement that are real-time views, or not plainly stored, and still expanded to their storage.
 Vec<RangeTblEntry*> real_time_entries(Query* query);
 
 void install_planner_hook();

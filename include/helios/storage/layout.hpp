@@ -1,6 +1,7 @@
 // The shape of a store: a built-in materialized view that only this extension writes.
 #pragma once
 
+#include "helios/catalog/options.hpp"
 #include "helios/ir/rel.hpp"
 
 namespace helios::storage {
@@ -19,6 +20,7 @@ struct Index {
 
 // Columns count from 0. The last one holds the hash of the key.
 struct Layout {
+    catalog::Storage backend = catalog::Storage::Heap;
     Vec<const char*> names;
     Vec<pg::Type> types;
 
@@ -41,13 +43,22 @@ struct Layout {
     // Makes sure that rows can be found by this column's value.
     void add_lookup_index(int column);
     void add_order_index(const Vec<IndexColumn>& columns);
+    bool has_run() const { return backend == catalog::Storage::Columnar || backend == catalog::Storage::Hybrid; }
+    int mark_column() const { return types.size() - 2; }  // if it has a run
     int hash_column() const { return types.size() - 1; }
     Vec<pg::Type> key_types() const;
 };
 
 // Makes a store, without indexes. `definition` is the view that it depends on in a dump.
 Oid create_store(const char* name, const Layout& layout, Oid definition, Oid owner);
+Oid create_run(Oid storage, const Layout& layout, Oid definition, const char* access_method, bool indexed);
+
+// A materialized view cannot be unlogged, so memory storage is a table. An empty materialized view ties it to its
+// definition in a dump, and has it refreshed when that is restored. InvalidOid for any other store.
+Oid anchor_of(Oid store);
 void set_populated(Oid store, bool populated);
+// Gathers statistics on the first `outputs` columns and on the key.
+void analyze(Oid store, const Layout& layout, int outputs);
 bool has_layout(Oid store, const Layout& layout);
 
 // Creates those of the layout's indexes that the store lacks.

@@ -8,6 +8,12 @@ namespace helios::storage {
 
 class Patch;
 
+// A scan of all of a store's columns, and then of its tuple identifier if asked.
+ir::Rel* scan_whole(Oid store, bool with_tid = false);
+
+// Makes a statement read `rows` wherever it reads the store.
+void read_instead(const pg::Statement& statement, Oid store, const ir::Result& rows);
+
 class Overlay {
 public:
     // Starts as a copy of `base`, if there is one.

@@ -5,21 +5,27 @@
 
 namespace helios::storage {
 
+// What upkeep knows of a backend. This class itself keeps rows in place, in one relation.
 class Store {
 public:
     // Writes go to `overlay`, if there is one.
+    static Store* open(Oid relid, const Layout& layout, Overlay* overlay);
     Store(Oid relid, const Layout& layout, Overlay* overlay);
 
     // Visits, under the active snapshot, the rows that may have this key, until `visit` returns false.
-    void find(Row key, uint64 hash, Fn<bool(Row row, ItemPointer tid)> visit);
+    virtual void find(Row key, uint64 hash, Fn<bool(Row row, ItemPointer tid)> visit);
 
-    void insert(Row row);
-    void update(ItemPointer tid, Row row);
-    void remove(ItemPointer tid);
+    virtual void insert(Row row);
+    virtual void update(ItemPointer tid, Row before, Row after);
+    // The row is needed only if find() gave it with no valid identifier.
+    virtual void remove(ItemPointer tid, Row row);
+
+    // Says that all rows are about to be inserted again. Returns whether the old ones are still to be removed.
+    virtual bool begin_replacing() { return true; }
 
     // Batches the insertions that follow; they are complete once the store is closed.
     void begin_load();
-    void close();
+    virtual void close();
 
     Relation relation() const { return relation_; }
 
