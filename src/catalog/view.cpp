@@ -2,6 +2,8 @@
 // is kept, with its program.
 #include "helios/catalog/view.hpp"
 
+#include "helios/pg/watch.hpp"
+
 namespace helios::catalog {
 namespace {
 
@@ -212,7 +214,7 @@ void remove_rows(OwnTable which, Oid view) {
 
 bool is_installed() {
     static bool watching = false;
-    if (!std::exchange(watching, true)) CacheRegisterRelcacheCallback(on_relation_change, 0);
+    if (!std::exchange(watching, true)) pg::watch_relations(on_relation_change);
     while (!tables_are_known) {
         const uint64 seen = changes;
         tables = find_own_tables();

@@ -8,6 +8,7 @@
 #include "helios/pg/compat.hpp"
 #include "helios/pg/remote.hpp"
 #include "helios/pg/statement.hpp"
+#include "helios/pg/watch.hpp"
 
 namespace helios::delta {
 namespace {
@@ -180,7 +181,7 @@ void on_relation_change(Datum /*unused*/, Oid relid) {
 void remember(Program* program) {
     static bool watching = false;
     if (!std::exchange(watching, true)) {
-        CacheRegisterRelcacheCallback(on_relation_change, 0);
+        pg::watch_relations(on_relation_change);
         for (const int cache : {PROCOID, AUTHOID, AUTHMEMROLEMEM}) {
             CacheRegisterSyscacheCallback(
                 cache, [](Datum unused, int, uint32) { on_relation_change(unused, InvalidOid); }, 0);

@@ -1,5 +1,6 @@
 // Plans by query tree. A hash of a few fields finds the candidates and equal() decides.
 #include "helios/pg/statement.hpp"
+#include "helios/pg/watch.hpp"
 
 namespace helios::pg {
 namespace {
@@ -29,7 +30,7 @@ void invalidate_relation(Datum /*unused*/, Oid relid) {
 void watch_catalogs() {
     static bool watching = false;
     if (std::exchange(watching, true)) return;
-    CacheRegisterRelcacheCallback(invalidate_relation, 0);
+    watch_relations(invalidate_relation);
     for (const int cache : {PROCOID, TYPEOID, OPEROID, AMOPOPID}) {
         CacheRegisterSyscacheCallback(
             cache, [](Datum unused, int, uint32) { invalidate_relation(unused, InvalidOid); }, 0);

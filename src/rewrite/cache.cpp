@@ -4,6 +4,7 @@
 
 #include "helios/catalog/view.hpp"
 #include "helios/pg/statement.hpp"
+#include "helios/pg/watch.hpp"
 #include "helios/rewrite/settings.hpp"
 
 namespace helios::rewrite {
@@ -39,13 +40,11 @@ uint64 other_changes = 0;
 void watch_catalogs() {
     static bool watching = false;
     if (std::exchange(watching, true)) return;
-    CacheRegisterRelcacheCallback(
-        [](Datum, Oid relid) {
-            const bool matters =
-                !OidIsValid(relid) || (cache.relations && hash_search(cache.relations, &relid, HASH_FIND, nullptr));
-            (matters ? catalog_changes : other_changes)++;
-        },
-        0);
+    pg::watch_relations([](Datum, Oid relid) {
+        const bool matters =
+            !OidIsValid(relid) || (cache.relations && hash_search(cache.relations, &relid, HASH_FIND, nullptr));
+        (matters ? catalog_changes : other_changes)++;
+    });
     for (const int catalog : {PROCOID, TYPEOID, OPEROID, AMOPOPID, CONSTROID, AUTHOID, AUTHMEMROLEMEM}) {
         CacheRegisterSyscacheCallback(catalog, [](Datum, int, uint32) { catalog_changes++; }, 0);
     }

@@ -2,6 +2,7 @@
 
 #include "helios/ir/build.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/watch.hpp"
 #include "helios/refresh/freshness.hpp"
 #include "helios/refresh/refresh.hpp"
 #include "helios/rewrite/candidates.hpp"
@@ -340,12 +341,10 @@ void install_guard() {
     register_guard_node();
     next_executor_start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
     ExecutorStart_hook = executor_start;
-    CacheRegisterRelcacheCallback(
-        [](Datum, Oid relid) {
-            for (size_t i = 0; i < invalidations.size(); i++)
-                invalidations[i] += !OidIsValid(relid) || relid % invalidations.size() == i ? 1 : 0;
-        },
-        0);
+    pg::watch_relations([](Datum, Oid relid) {
+        for (size_t i = 0; i < invalidations.size(); i++)
+            invalidations[i] += !OidIsValid(relid) || relid % invalidations.size() == i ? 1 : 0;
+    });
 }
 
 }  // namespace helios::rewrite

@@ -1,6 +1,7 @@
 // Each rule is a view of constants, which pg_dump writes and no publication includes. Anyone may create views in that
 // schema, so one counts only while its owner may declare rules.
 #include "helios/pg/compat.hpp"
+#include "helios/pg/watch.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/rules.hpp"
 #include "helios/storage/layout.hpp"
@@ -103,7 +104,7 @@ std::optional<Fields> fields_of(Oid view) {
 void load_rules() {
     static bool watching = false;
     if (!std::exchange(watching, true)) {
-        CacheRegisterRelcacheCallback([](Datum, Oid) { is_current = false; }, 0);
+        pg::watch_relations([](Datum, Oid) { is_current = false; });
         for (const int catalog : {PROCOID, AUTHOID, AUTHMEMROLEMEM}) {
             CacheRegisterSyscacheCallback(catalog, [](Datum, int, uint32) { is_current = false; }, 0);
         }
