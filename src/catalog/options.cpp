@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::array kModes = {"immediate", "on_commit", "scheduled", "manual"};
 constexpr std::array kMethods = {"auto", "incremental", "partition", "full"};
+constexpr std::array kFillings = {"automatic", "withheld", "under_way"};
 constexpr std::array kSchedulers = {"worker", "pg_cron"};
 constexpr std::array kStorages = {"heap", "memory", "lsm", "columnar", "hybrid"};
 constexpr std::array kNames = {"refresh",       "schedule",  "timezone",     "starts_at", "ends_at",
@@ -123,6 +124,7 @@ Options derive(const Vec<Option>& given) {
     with("ends_at", [&](Option o) { options.ends_at = pg_strtoint64(o.value); });
     with("enabled", [&](Option o) { options.enabled = flag(o); });
     with("scheduler", [&](Option o) { options.uses_pg_cron = choice(o.name, o.value, kSchedulers) == 1; });
+    with("filling", [&](Option o) { options.filling = static_cast<Filling>(choice(o.name, o.value, kFillings)); });
     with("rewrite", [&](Option o) { options.rewrite = flag(o); });
     with("max_staleness", [&](Option o) { options.max_staleness = pg_strtoint64(o.value); });
     with("storage", [&](Option o) { options.storage = static_cast<Storage>(choice(o.name, o.value, kStorages)); });
@@ -200,6 +202,13 @@ Options with_changes(const Options& options, const Vec<Option>& changes) {
     const Options changed = derive(given);
     check_consistency(changed);
     return changed;
+}
+
+Options with_filling(const Options& options, Filling filling) {
+    Vec<Option> given = options.given;
+    remove(given, "filling");
+    if (filling != Filling::Automatic) given.push({"filling", kFillings[static_cast<int>(filling)]});
+    return derive(given);
 }
 
 const char* print(const Options& options) {

@@ -280,6 +280,8 @@ void save_view(const View& view) {
                   pg::to_array(encode_sources(view.sources)), pg::to_array(view.relations),
                   UInt64GetDatum(view.signature), CStringGetTextDatum(print(view.options))});
     views.close();
+    const ObjectAddress address{RelationRelationId, view.oid, 0};
+    SetSecurityLabel(&address, kLabelProvider, print(view.options));
     depend_on_stores(view);
     CacheInvalidateRelcacheByRelid(view.oid);
     for (const Oid relation : view.relations) {

@@ -162,6 +162,11 @@ void on_family_changed(Oid parent, Oid child) {
     }
     const bool came = capture::with_ancestors(child).contains(parent);
     const char* reason = format("a partition or child of {} came or went", pg::relation_name(parent));
+    // A child that went may be what kept a view from capturing the family.
+    invalidate_where(readers_of_family(parent), reason, [&](const View& view) {
+        const auto serves_it = [&](const catalog::Source* source) { return source->views.contains(&view); };
+        return std::ranges::none_of(sources, serves_it) && needs_installing(view);
+    });
     for (const catalog::Source* source : sources) {
         for (const View* view : source->views) {
             if (!is_empty || must_hear_of_keys(*view, parent, came))

@@ -1,5 +1,6 @@
 #include "helios/commands/definition.hpp"
 
+#include "helios/commands/ddl.hpp"
 #include "helios/pg/compat.hpp"
 
 namespace helios::commands {
@@ -30,6 +31,7 @@ Vec<const char*> column_names(const Query* query) {
 }
 
 Query* parse_definition(const char* text) {
+    check_length(strlen(text));
     ErrorContextCallback context{error_context_stack,
                                  [](void* source) {
                                      const int position = geterrposition();
@@ -68,6 +70,7 @@ void check_definition(Query* query) {
             return IsA(node, Param) && castNode(Param, node)->paramkind == PARAM_EXTERN;
         }))
         refuse_definition("a view's query must not have parameters", "Put constants in their place.");
+    check_limits(query);
     check_column_names(column_names(query));
 }
 

@@ -2,6 +2,7 @@
 #include "helios/catalog/state.hpp"
 #include "helios/commands/views.hpp"
 #include "helios/refresh/refresh.hpp"
+#include "helios/schedule/schedule.hpp"
 
 extern "C" {
 #include "utils/json.h"
@@ -126,9 +127,14 @@ HELIOS_FUNCTION(helios_refresh_view) {
     const catalog::Method method = catalog::parse_method(TextDatumGetCString(PG_GETARG_DATUM(1)));
     require_maintainer(view.oid);
     const Vec<Oid> partitions = PG_ARGISNULL(3) ? Vec<Oid>{} : named_partitions(view, method, PG_GETARG_DATUM(3));
-    if (!PG_GETARG_BOOL(2)) return outcome_row(fcinfo, refresh::run(view.oid, method, "manual", partitions));
-    for (const catalog::View* member : refresh::family_of(view)) require_maintainer(member->oid);
-    return outcome_row(fcinfo, refresh::run_cascade(view.oid, method, "manual", partitions));
+    const bool cascade = PG_GETARG_BOOL(2);
+    for (const catalog::View* member : cascade ? refresh::family_of(view) : std::span<const catalog::View* const>())
+        require_maintainer(member->oid);
+    refresh::Outcome outcome{};
+    schedule::run_manual_refresh(view.oid, [&] {
+        outcome = (cascade ? refresh::run_cascade : refresh::run)(view.oid, method, "manual", partitions);
+    });
+    return outcome_row(fcinfo, outcome);
 }
 
 HELIOS_FUNCTION(helios_verify_view) {

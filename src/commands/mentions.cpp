@@ -4,15 +4,6 @@
 namespace helios::commands {
 namespace {
 
-// Null if it has been dropped.
-const Query* stored_query(Oid view) {
-    Relation relation = try_relation_open(view, AccessShareLock);
-    if (relation == nullptr) return nullptr;
-    const Query* query = copy(get_view_query(relation));
-    relation_close(relation, AccessShareLock);
-    return query;
-}
-
 Vec<Oid> parts_of(Oid type) {
     Vec<Oid> parts{get_element_type(type), get_range_subtype(type), get_multirange_range(type)};
     if (get_typtype(type) == TYPTYPE_DOMAIN) parts.push(getBaseType(type));
@@ -33,6 +24,14 @@ bool contains_type(Oid type, const Vec<Oid>& wanted) {
 }
 
 }  // namespace
+
+const Query* stored_query(Oid view) {
+    Relation relation = try_relation_open(view, AccessShareLock);
+    if (relation == nullptr) return nullptr;
+    const Query* query = copy(get_view_query(relation));
+    relation_close(relation, AccessShareLock);
+    return query;
+}
 
 bool any_query_of(const catalog::View& view, Fn<bool(const Query*)> test) {
     Vec<Oid> views{view.definition};

@@ -77,6 +77,15 @@ Node* checked_drop(DropStmt* statement) {
     return as_node(statement);
 }
 
+// A restore creates a store's own indexes, which a refresh may have done before it.
+Node* checked_index(IndexStmt* statement) {
+    const Oid relid = relation_named(statement->relation);
+    refuse_own_table(relid);
+    if (catalog::owner_of(relid) != nullptr && statement->idxname != nullptr)
+        (statement = copy(statement))->if_not_exists = true;
+    return as_node(statement);
+}
+
 const RangeVar* relation_changed_by(const Node* statement) {
     if (const auto* view = AS(ViewStmt, statement)) return view->replace ? view->view : nullptr;
     if (const auto* rule = AS(RuleStmt, statement)) return rule->relation;
@@ -95,7 +104,7 @@ Node* protect_internals(Node* statement) {
     if (const auto* alter = AS(AlterTableStmt, statement)) check_alteration(alter);
     if (const auto* grant = AS(GrantStmt, statement)) check_grant(grant);
     if (const auto* refresh = AS(RefreshMatViewStmt, statement)) refuse_own_table(relation_named(refresh->relation));
-    if (const auto* index = AS(IndexStmt, statement)) refuse_own_table(relation_named(index->relation));
+    if (auto* index = AS(IndexStmt, statement)) return checked_index(index);
     if (const auto* move = AS(AlterObjectSchemaStmt, statement); move && is_store_schema(move->newschema))
         refuse_schema();
     if (const auto* rename = AS(RenameStmt, statement);

@@ -81,7 +81,7 @@ void report_rows(const View& view, QueryCompletion* completion) {
     });
 }
 
-bool create(const CreateTableAsStmt* statement, QueryCompletion* completion) {
+bool create(const CreateTableAsStmt* statement, bool is_top_level, QueryCompletion* completion) {
     const IntoClause* into = statement->into;
     if (statement->objtype != OBJECT_MATVIEW || std::ranges::none_of(each<DefElem>(into->options), is_our_option))
         return false;
@@ -96,7 +96,8 @@ bool create(const CreateTableAsStmt* statement, QueryCompletion* completion) {
         if (into->skipData) options.push({"with_data", "false"});
         Query* query = with_column_names(castNode(Query, statement->query), into->colNames);
         check_definition(query);
-        const Oid view = create_view(copy(into->rel), query, options, {parameters, into->tableSpaceName});
+        const Oid view = create_view(copy(into->rel), query, options, {parameters, into->tableSpaceName},
+                                     !IsInTransactionBlock(is_top_level));
         if (completion != nullptr && !into->skipData) report_rows(catalog::get_view(view), completion);
         return view;
     });
@@ -118,7 +119,7 @@ bool refresh_own(const RefreshMatViewStmt* statement) {
         if (relid != view->oid && relid != view->storage() && relid != storage::anchor_of(view->storage()))
             return relid;
         const bool is_first = view->signature == 0;
-        refresh::run(view->oid, catalog::Method::Auto, "manual");
+        schedule::run_manual_refresh(view->oid, [&] { refresh::run(view->oid, catalog::Method::Auto, "manual"); });
         if (is_first) schedule::view_changed(view->oid);
         return relid;
     });
@@ -434,8 +435,9 @@ void refuse_writing(Oid relid) {
              "Write to the tables that it reads, and it follows them.");
 }
 
-bool run_view_statement(const Node* statement, const char* text, QueryCompletion* completion, PassOn pass_on) {
-    if (const auto* creation = AS(CreateTableAsStmt, statement)) return create(creation, completion);
+bool run_view_statement(const Node* statement, const char* text, bool is_top_level, QueryCompletion* completion,
+                        PassOn pass_on) {
+    if (const auto* creation = AS(CreateTableAsStmt, statement)) return create(creation, is_top_level, completion);
     if (const auto* change = AS(AlterTableStmt, statement); change != nullptr && change->objtype != OBJECT_INDEX)
         return change->objtype != OBJECT_TYPE && alter(change, pass_on);
     if (catalog::all_views().empty()) return false;

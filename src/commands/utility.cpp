@@ -8,27 +8,28 @@ namespace {
 ProcessUtility_hook_type next_utility = nullptr;
 post_parse_analyze_hook_type next_analysis = nullptr;
 
-void process(Node* statement, const char* text, bool is_part_of_another, QueryCompletion* completion,
+void process(Node* statement, const char* text, ProcessUtilityContext context, QueryCompletion* completion,
              Fn<void(Node*)> pass_on) {
     if (IsA(statement, TransactionStmt) || IsA(statement, VariableSetStmt) || IsBinaryUpgrade)
         return pass_on(statement);
     statement = protect_internals(statement);
     const auto run = [&] {
-        if (!run_view_statement(statement, text, completion, pass_on)) pass_on(statement);
+        if (!run_view_statement(statement, text, context == PROCESS_UTILITY_TOPLEVEL, completion, pass_on))
+            pass_on(statement);
     };
     if (const auto* copy = AS(CopyStmt, statement); copy != nullptr && copy->is_from) {
         capture::as_write(run);
     } else {
         with_user_names(run);
     }
-    if (!is_part_of_another) react_to_ddl();
+    if (context != PROCESS_UTILITY_SUBCOMMAND) react_to_ddl();
 }
 
 void utility_hook(PlannedStmt* plan, const char* text, bool read_only_tree, ProcessUtilityContext context,
                   ParamListInfo parameters, QueryEnvironment* environment, DestReceiver* destination,
                   QueryCompletion* completion) {
     pg::barrier([&] {
-        process(plan->utilityStmt, text, context == PROCESS_UTILITY_SUBCOMMAND, completion, [&](Node* statement) {
+        process(plan->utilityStmt, text, context, completion, [&](Node* statement) {
             PlannedStmt* passed = statement == plan->utilityStmt ? plan : make<PlannedStmt>(*plan);
             passed->utilityStmt = statement;
             next_utility(passed, text, read_only_tree, context, parameters, environment, destination, completion);
@@ -65,7 +66,7 @@ void install_utility_hook() {
     next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
     ProcessUtility_hook = utility_hook;
     next_analysis = std::exchange(post_parse_analyze_hook, analysis_hook);
-    register_label_provider(kLabelProvider, on_label);
+    register_label_provider(catalog::kLabelProvider, on_label);
 }
 
 }  // namespace helios::commands

@@ -77,17 +77,16 @@ bool is_populated(Oid relid) {
     return populated;
 }
 
-// pg_dump writes the label, which is how options survive a restore.
-void save(const View& view) {
-    const ObjectAddress address{RelationRelationId, view.oid, 0};
-    SetSecurityLabel(&address, kLabelProvider, catalog::print(view.options));
-    catalog::save_view(view);
-}
-
 // Users' indexes are quicker to build once the rows are there.
 void start(Oid view, bool with_data, const char* trigger, const Vec<IndexStmt*>& indexes) {
     react_to_ddl();
-    if (with_data) refresh::run(view, catalog::Method::Full, trigger);
+    if (with_data) {
+        refresh::run(view, catalog::Method::Full, trigger);
+    } else {
+        View unfilled = catalog::get_view(view);
+        unfilled.options = catalog::with_filling(unfilled.options, catalog::Filling::Withheld);
+        catalog::save_view(unfilled);
+    }
     for (IndexStmt* index : indexes) storage::add_index(index, view, catalog::get_view(view).storage());
     schedule::view_changed(view);
 }
@@ -122,7 +121,7 @@ void replace_query(Oid oid, const catalog::Options& options, Query* query) {
     storage::place(parts.view.stores, storage::placement_of(old.storage()));
     pg::redefine_view(oid, parts.public_query);
     const Vec<IndexStmt*> indexes = storage::indexes_to_carry(old.storage(), old_outputs, oid);
-    save(parts.view);
+    catalog::save_view(parts.view);
     catalog::invalidate(parts.view, "its definition changed");
     drop_parts(old);
     follow_names(oid);
@@ -189,7 +188,8 @@ void require_maintainer(Oid view) {
     if (!pg::may_maintain(view, GetUserId())) require_owner(view);
 }
 
-Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const storage::Placement& placement) {
+Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const storage::Placement& placement,
+                bool may_commit) {
     catalog::oid_of(catalog::OwnTable::Views);
     const bool with_data = take_with_data(given);
     const catalog::Options options = checked_options(catalog::default_options(), given);
@@ -197,9 +197,11 @@ Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const 
     Parts parts = make_parts(name->relname, query, options, GetUserId());
     storage::place(parts.view.stores, placement);
     parts.view.oid = storage::create_view(name, parts.public_query, column_names(query));
-    save(parts.view);
-    start(parts.view.oid, with_data, "create", {});
-    return parts.view.oid;
+    catalog::save_view(parts.view);
+    const Oid oid = parts.view.oid;
+    start(oid, with_data && !may_commit, "create", {});
+    if (with_data && may_commit) fill_after_commit(oid);
+    return oid;
 }
 
 void adopt_view(Oid oid, const Vec<catalog::Option>& given) {
@@ -215,7 +217,7 @@ void adopt_view(Oid oid, const Vec<catalog::Option>& given) {
     const Vec<IndexStmt*> indexes = storage::indexes_to_carry(oid, pg::column_names_of(oid).size(), oid);
     pg::turn_into_view(oid);
     storage::replace_view(oid, parts.public_query);
-    save(parts.view);
+    catalog::save_view(parts.view);
     start(oid, with_data, "create", indexes);
 }
 
@@ -223,6 +225,7 @@ void adopt_view(Oid oid, const Vec<catalog::Option>& given) {
 void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query) {
     require_owner(catalog::get_view(oid).oid);
     if (query != nullptr) LockRelationOid(oid, AccessExclusiveLock);
+    pg::lock_object(pg::LockKind::Refresh, oid, 0, AccessExclusiveLock, true);  // to which a worker yields
     refresh::lock_view(oid, true);
     View view = catalog::get_view(oid);
     const catalog::Options before = std::exchange(view.options, checked_options(view.options, given));
@@ -233,17 +236,16 @@ void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query) {
     if (query != nullptr) return replace_query(oid, view.options, query);
     check_method(view.options, delta::program_of(catalog::get_view(oid)));
 
-    const bool changes_capture =
-        view.is_immediate() != (before.refresh == catalog::Mode::Immediate) && view.signature != 0;
+    const bool changes_capture = view.is_immediate() != catalog::get_view(oid).is_immediate() && view.signature != 0;
     if (changes_capture) {
-        for (const catalog::SourceUse& source : view.sources) capture::tables_of(source.id, ShareRowExclusiveLock);
+        capture::lock_out_writers(view.sources);
         refresh::hand_over(oid);
     }
     const catalog::Options options = view.options;
     view = catalog::get_view(oid);
     view.options = options;
     if (options.real_time != before.real_time) LockRelationOid(oid, AccessExclusiveLock);
-    save(view);
+    catalog::save_view(view);
     if (options.real_time != before.real_time) {
         const char* reason = format("view {} was altered", pg::relation_name(oid));
         for (const View* reader : catalog::views_reading(oid)) catalog::invalidate(*reader, reason);
@@ -265,7 +267,7 @@ void follow_names(Oid oid) {
 
 void drop_view(Oid view, bool cascade) {
     require_owner(catalog::get_view(view).oid);
-    pg::drop_relation(view, cascade ? DROP_CASCADE : DROP_RESTRICT);
+    with_user_names([&] { pg::drop_relation(view, cascade ? DROP_CASCADE : DROP_RESTRICT); });
     react_to_ddl();
 }
 
@@ -289,6 +291,7 @@ void register_restored_view(Oid view, const char* label) {
     stores.erase_if([&](Oid store) { return store == storage; });
     stores.push(storage);
     catalog::save_view({view, definition, stores, {}, {}, 0, options, {}});
+    schedule::view_awaits_rows();
 }
 
 }  // namespace helios::commands

@@ -82,6 +82,7 @@ Vec<const char*> find_sources(Program& program) {
         program.tables.append(capture::tables_of(id, NoLock));
     }
     program.fully_captured = program.obstacles.empty() && unseen.empty();
+    program.is_detaching = capture::is_detaching(program.tables);
     program.has_shards = !unseen.empty() && std::ranges::any_of(program.tables, pg::is_shard);
     if (!unseen.empty()) check_remote_user(program);
     if (mentions > kMostTables) program.obstacles.push(format("the query reads more than {} tables", kMostTables));

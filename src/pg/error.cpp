@@ -8,7 +8,7 @@ void fail(int sqlstate, const char* message, const char* hint, const char* detai
     pg_unreachable();
 }
 
-ErrorData* attempt(Fn<void()> work) {
+ErrorData* attempt_despite_cancel(Fn<void()> work) {
     MemoryContext context = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
     ErrorData* volatile error = nullptr;
@@ -31,6 +31,11 @@ ErrorData* attempt(Fn<void()> work) {
     MemoryContextSwitchTo(context);
     CurrentResourceOwner = owner;
 
+    return error;
+}
+
+ErrorData* attempt(Fn<void()> work) {
+    ErrorData* error = attempt_despite_cancel(work);
     if (error != nullptr && error->sqlerrcode == ERRCODE_QUERY_CANCELED) ReThrowError(error);
     return error;
 }

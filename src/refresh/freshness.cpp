@@ -23,6 +23,7 @@ const char* why_stale(const catalog::View& view, const delta::Program& program, 
     if (!state.populated) return "it has not been populated";
     if (const char* reason = sort_invalidations(view, state, replaced)) return reason;
     if (program.signature != view.signature) return "its definition or its tables changed";
+    if (program.is_detaching) return "a partition is being detached";
 
     if (state.frontier.is_own() && state.frontier.is_ahead_of(snapshot))
         return "it is newer than this transaction's snapshot";

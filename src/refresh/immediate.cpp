@@ -40,9 +40,8 @@ catalog::Frontier frontier_of(const View& view) {
     return matters ? catalog::latest_state(view.oid).frontier : catalog::Frontier{};
 }
 
-bool is_stale(const View& view, const delta::Program& program, const catalog::Frontier& frontier) {
-    return program.signature != view.signature ||
-           !std::ranges::all_of(view.invalidations,
+bool is_invalidated(const View& view, const catalog::Frontier& frontier) {
+    return !std::ranges::all_of(view.invalidations,
                                 [&](const catalog::Invalidation& event) { return frontier.covers(event.moment); });
 }
 
@@ -97,15 +96,28 @@ bool apply_own_changes(const View& view, const delta::Program& program, const ca
     return is_current;
 }
 
-void keep_up(Oid oid) {
+// A view that this transaction did not make stale is a worker's to heal: a writer could deadlock with another in
+// reinstalling it, and would pay at every commit for one that cannot be recomputed. Returns false if it is healed.
+bool leave_stale(const View& view, const delta::Program& program) {
+    lock_out_upkeep(view.oid);
+    if (catalog::find_view(view.oid) != &view) return false;
+    if (is_invalidated(view, frontier_of(view))) return true;
+    if (program.signature == view.signature) return false;
+    catalog::invalidate(view, "its definition or its tables changed");
+    return true;
+}
+
+void keep_up(Oid oid, bool was_invalidated_here) {
     for (const View* view = catalog::find_view(oid); view != nullptr && view->signature != 0;
          view = catalog::find_view(oid)) {
         const delta::Program& program = delta::program_of(*view);
         const catalog::Frontier frontier = frontier_of(*view);
         const capture::Pending pending(view->sources, frontier, nullptr);
-        const bool stale = is_stale(*view, program, frontier);
+        const bool stale = program.signature != view->signature || is_invalidated(*view, frontier);
         if (!stale && pending.changes() == 0) return;
-        if (stale) return recompute(*view, catalog::Method::Auto);
+        if (stale && was_invalidated_here) return recompute(*view, catalog::Method::Auto);
+        if (stale && leave_stale(*view, program)) return;
+        if (stale) continue;
         if (!program.is_incremental() || view->options.method == catalog::Method::Full) return recompute(*view);
         if (apply_own_changes(*view, program, pending)) return;
     }
@@ -137,7 +149,8 @@ void before_commit(const Vec<Oid>& invalidated) {
         if (program.is_simple()) continue;
         for (const Oid table : program.tables) LockRelationOid(table, AccessShareLock);
     }
-    for (const View* view : views) keep_up(view->oid);
+    for (const View* view : views)
+        withholding_rows(*view, [&] { keep_up(view->oid, invalidated.contains(view->oid)); });
 }
 
 }  // namespace

@@ -87,6 +87,8 @@ void install(const catalog::View& view) {
     changed.sources = program.sources;
     changed.relations = program.survey.relations;
     changed.signature = program.signature;
+    if (view.options.filling == catalog::Filling::Withheld)
+        changed.options = catalog::with_filling(view.options, catalog::Filling::Automatic);
     Vec<IndexStmt*> indexes;
     if (changed.storage() != view.storage()) {
         storage::replace_view(view.oid, public_query(program, changed.storage()));

@@ -52,7 +52,8 @@ Findings inspect(Query* query) {
             const Oid relid = pg::expanded_view(entry);
             const catalog::View* view = OidIsValid(relid) ? catalog::find_view(relid) : nullptr;
             if (view == nullptr) return;
-            if (view->signature == 0) require_populated(*view);
+            // Until a real-time view has the rows that it awaits, its definition answers.
+            if (view->awaits_rows() ? !view->options.real_time : view->signature == 0) require_populated(*view);
             require_visible_rows(*view);
             found.views.push_unique(relid);
         }

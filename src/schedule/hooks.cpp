@@ -14,6 +14,7 @@ namespace {
 // What this transaction has to do as it ends. The lists are in TopMemoryContext, because some statements commit midway.
 List* closed_databases = NIL;
 List* databases_to_ring = NIL;
+Database* written_database = nullptr;
 
 ProcessUtility_hook_type next_utility_hook = nullptr;
 
@@ -25,7 +26,7 @@ void after_commit(bool urgent, int64 logged_changes) {
     static Database* const database = entry_for(MyDatabaseId);
     if (database == nullptr) return;
     const bool has_backlog = logged_changes > 0 && (database->logged += logged_changes) >= database->backlog_check;
-    if (urgent || has_backlog) ring(*database);
+    if (urgent || has_backlog) written_database = database;
 }
 
 void remember(List*& list, Oid database) {
@@ -45,10 +46,12 @@ void reopen(Oid oid) {
     });
 }
 
-void at_transaction_end(XactEvent event, void* /*unused*/) {
-    if (closed_databases == NIL && databases_to_ring == NIL) return;
-    if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE) return;
-    for (int i = 0; event == XACT_EVENT_COMMIT && i < list_length(databases_to_ring); i++) {
+// A commit's callbacks run before other processes are told what it changed in the catalogs. This runs after.
+void at_transaction_end(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void* /*unused*/) {
+    if (phase != RESOURCE_RELEASE_AFTER_LOCKS || !is_top_level || CurrentResourceOwner != TopTransactionResourceOwner)
+        return;
+    if (written_database != nullptr) ring(*std::exchange(written_database, nullptr));
+    for (int i = 0; is_commit && i < list_length(databases_to_ring); i++) {
         if (Database* database = entry_for(list_nth_oid(databases_to_ring, i))) ring(*database);
     }
     for (int i = 0; i < list_length(closed_databases); i++) reopen(list_nth_oid(closed_databases, i));
@@ -139,6 +142,8 @@ void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, P
         ring_at_commit(create->dbname);
     }
     if (commits_prepared) pg::barrier(after_commit_prepared);
+    // Each session of a restore begins by turning this off.
+    if (!check_function_bodies && context == PROCESS_UTILITY_TOPLEVEL) note_loading();
 }
 
 }  // namespace
@@ -147,7 +152,7 @@ void ring_at_commit() { remember(databases_to_ring, MyDatabaseId); }
 
 void install_hooks() {
     capture::listener.after_commit = after_commit;
-    RegisterXactCallback(at_transaction_end, nullptr);
+    RegisterResourceReleaseCallback(at_transaction_end, nullptr);
     next_utility_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
     ProcessUtility_hook = process_utility;
 }

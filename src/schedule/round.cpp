@@ -23,9 +23,8 @@ struct Need {
 Need earlier(const Need& one, const Need& other) { return other.at < one.at ? other : one; }
 
 // A view that capture cannot keep up with is always stale, so only a known event is a reason to refresh it.
-bool needs_healing(const View& view, const delta::Program& program, const refresh::Freshness& freshness) {
-    if (program.fully_captured && program.survey.instabilities.empty()) return freshness.stale_reason != nullptr;
-    const auto is_uncovered = [&](const auto& event) { return !freshness.state->frontier.covers(event.moment); };
+bool needs_healing(const View& view, const delta::Program& program, const catalog::State& state) {
+    const auto is_uncovered = [&](const auto& event) { return !state.frontier.covers(event.moment); };
     return view.signature != program.signature || std::ranges::any_of(view.invalidations, is_uncovered);
 }
 
@@ -39,7 +38,7 @@ Need need_from_commits(const View& view) {
     if (!freshness.state) return {};
 
     const bool has_changes = view.options.refresh == Mode::OnCommit && freshness.pending->changes() > 0;
-    if (!has_changes && !needs_healing(view, program, freshness)) return {};
+    if (!has_changes && !needs_healing(view, program, *freshness.state)) return {};
     const TimestampTz earliest_full = seconds_after(freshness.state->fully_refreshed_at, settings.min_refresh_interval);
     const bool must_wait = earliest_full > GetCurrentTimestamp() && refresh::would_recompute(view);
     return {must_wait ? earliest_full : 0, has_changes ? "commit" : "stale"};
@@ -47,16 +46,18 @@ Need need_from_commits(const View& view) {
 
 Need need_of(const View& view, TimestampTz last_commit) {
     const std::optional<State> state = catalog::read_state(view.oid, GetActiveSnapshot());
+    const auto at_once = [&](const char* trigger) {
+        return state && state->failures_in_a_row > 0 ? Need{retry_at(*state, last_commit), "retry"} : Need{0, trigger};
+    };
+    if (view.awaits_rows()) return at_once("create");
     if (!state || !state->populated) return {};
-    if (storage::why_lost(view, GetActiveSnapshot()) != nullptr)
-        return state->failures_in_a_row > 0 ? Need{retry_at(*state, last_commit), "retry"} : Need{0, "stale"};
+    if (storage::why_lost(view, GetActiveSnapshot()) != nullptr) return at_once("stale");
     if (!is_automatic(view.options)) return {};
 
     const Need scheduled{view.options.uses_pg_cron ? pg::kNever : scheduled_at(view.options, *state), "schedule"};
     if (state->failures_in_a_row > 0) return earlier(scheduled, {retry_at(*state, last_commit), "retry"});
-    const TimestampTz now = GetCurrentTimestamp();
-    if (scheduled.at <= now || !is_in_window(view.options, now)) return scheduled;
-    return earlier(scheduled, need_from_commits(view));
+    if (view.options.refresh == Mode::Scheduled || !is_in_window(view.options, GetCurrentTimestamp())) return scheduled;
+    return need_from_commits(view);
 }
 
 // Schedules count from the last refresh, and a failure lasts until one succeeds, even if it finds nothing to do.
@@ -64,7 +65,7 @@ void note_empty_refresh(Oid view) {
     State state = catalog::latest_state(view);
     state.refreshed_at = GetCurrentTimestamp();
     state.failures_in_a_row = 0;
-    catalog::write_state(view, state);
+    pg::with_latest_snapshot([&] { catalog::write_state(view, state); });
 }
 
 bool try_read_locks(const View& view) {
@@ -82,7 +83,7 @@ public:
         need_ = {};
         bool is_free = true;
         const TaskResult result = run_task([&] { is_free = refresh_if_due(view); });
-        if (result.kind == TaskResult::Kind::Failed) return record_failure(view, started_at, *result.error);
+        if (result.kind == TaskResult::Kind::Failed) return after_failure(view, started_at, *result.error);
         if (result.kind == TaskResult::Kind::Done && is_free) return need_.at;
         postponed_.push(view);
         return seconds_after(GetCurrentTimestamp(), kRevisitSeconds);
@@ -97,6 +98,11 @@ private:
         });
     }
 
+    bool is_loading() {
+        if (!is_loading_) pg::with_latest_snapshot([&] { is_loading_ = is_being_loaded(); });
+        return *is_loading_;
+    }
+
     // Returns the view if it is due.
     const View* assess(Oid oid) {
         const View* view = catalog::find_view(oid);
@@ -109,7 +115,7 @@ private:
     bool refresh_if_due(Oid oid) {
         const View* view = catalog::find_view(oid);
         if (view == nullptr) return true;
-        if (!try_read_locks(*view)) return false;
+        if (!try_read_locks(*view) || (view->awaits_rows() && is_loading())) return false;
         GetTransactionSnapshot();
         view = assess(oid);
         if (view == nullptr) return true;
@@ -124,29 +130,28 @@ private:
     void refresh(const View& view) {
         const bool is_timed = strcmp(need_.trigger, "schedule") == 0 || strcmp(need_.trigger, "retry") == 0;
         report_task("refresh", view.oid);
-        const refresh::Outcome outcome = refresh::run(view.oid, view.options.method, need_.trigger);
+        const refresh::Outcome outcome = view.awaits_rows()
+                                             ? refresh::fill(view.oid, need_.trigger)
+                                             : refresh::run(view.oid, view.options.method, need_.trigger);
         if (is_timed && strcmp(outcome.method, "none") == 0) note_empty_refresh(view.oid);
         CommandCounterIncrement();
         need_.at = view.options.uses_pg_cron ? pg::kNever : scheduled_at(view.options, catalog::latest_state(view.oid));
     }
 
     // The next visit works out when to retry.
-    TimestampTz record_failure(Oid view, TimestampTz started_at, const ErrorData& error) const {
-        const char* trigger = need_.trigger ? need_.trigger : "stale";
-        const ErrorData* second = pg::try_transaction([&] {
-            if (!refresh::lock_view(view, false)) return;
+    TimestampTz after_failure(Oid view, TimestampTz started_at, const ErrorData& error) const {
+        run_task([&] {
             ereport(WARNING, errcode(error.sqlerrcode),
                     errmsg("could not refresh view %s: %s", pg::relation_name(view), error.message));
-            refresh::record_failure(view, trigger, started_at, error.message);
         });
-        if (second == nullptr) return GetCurrentTimestamp();
-        elog(WARNING, "could not record the failure of view %u: %s", view, second->message);
-        return seconds_after(GetCurrentTimestamp(), settings.retry_delay);
+        const bool recorded = record_failure(view, need_.trigger ? need_.trigger : "stale", started_at, error.message);
+        return seconds_after(GetCurrentTimestamp(), recorded ? 0 : settings.retry_delay);
     }
 
     TimestampTz last_commit_;
     Vec<Oid> postponed_;
     Need need_;
+    std::optional<bool> is_loading_;
 };
 
 // The views that `wanted` accepts, in dependency order. Nothing if they could not be listed just now.
@@ -163,21 +168,13 @@ std::optional<Vec<Oid>> list_views(Fn<bool(const View&)> wanted) {
     return result.kind == TaskResult::Kind::Done ? std::optional{views} : std::nullopt;
 }
 
-void cap_if_neglected(Oid oid) {
-    const View* view = catalog::find_view(oid);
-    if (view == nullptr || !try_read_locks(*view)) return;
-    const bool keeps_up = view->options.refresh == Mode::OnCommit && view->options.enabled &&
-                          catalog::latest_state(oid).failures_in_a_row == 0;
-    if (!keeps_up && refresh::lock_view(oid, false)) refresh::cap_backlog(oid);
-}
-
 }  // namespace
 
 Round refresh_views(TimestampTz last_commit) {
     Round round;
     const auto views = list_views([&](const View& view) {
         round.has_views = true;
-        return is_automatic(view.options) || view.options.storage == catalog::Storage::Memory;
+        return is_automatic(view.options) || view.awaits_rows() || view.options.storage == catalog::Storage::Memory;
     });
     if (!views) return {seconds_after(GetCurrentTimestamp(), kRevisitSeconds), true};
 
@@ -186,14 +183,6 @@ Round refresh_views(TimestampTz last_commit) {
     for (const Oid view : *views) round.due = std::min(round.due, visitor.visit(view));
     report_other_tasks(false);
     return round;
-}
-
-void cap_backlogs() {
-    for (const Oid view : list_views([](const View& view) { return !view.is_immediate(); }).value_or(Vec<Oid>{})) {
-        const TaskResult result = run_task([&] { cap_if_neglected(view); });
-        if (result.kind != TaskResult::Kind::Failed) continue;
-        elog(WARNING, "could not check the backlog of view %u: %s", view, result.error->message);
-    }
 }
 
 }  // namespace helios::schedule

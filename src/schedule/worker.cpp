@@ -96,6 +96,7 @@ void check_backlogs() {
 
 // Returns whether the database has any views.
 bool run_round() {
+    record_manual_failures();
     const Round round = refresh_views(with_board([] { return self->database->last_rung; }));
     check_backlogs();
     with_board([&] {

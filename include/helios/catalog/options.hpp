@@ -10,6 +10,13 @@ enum class Method : uint8_t { Auto, Incremental, Partition, Full };
 
 enum class Storage : uint8_t { Heap, Memory, Lsm, Columnar, Hybrid };
 
+// When a view gets its first rows. Dumps carry this with the options.
+enum class Filling : uint8_t {
+    Automatic,  // as it is created or restored
+    Withheld,   // at its first refresh: it was created without data
+    UnderWay,   // its capture is committed, and its creator is filling it
+};
+
 struct Option {
     const char* name;
     const char* value;
@@ -26,6 +33,7 @@ struct Options {
     bool uses_pg_cron = false;
     bool real_time = true;
     bool rewrite = true;
+    Filling filling = Filling::Automatic;
     int64 max_staleness = 0;  // microseconds
 
     Storage storage = Storage::Heap;
@@ -51,6 +59,8 @@ Options default_options();
 
 // A null value resets an option. Raises an error for what is unknown or contradictory.
 Options with_changes(const Options& options, const Vec<Option>& changes);
+
+Options with_filling(const Options& options, Filling filling);
 
 const char* print(const Options& options);
 Options parse_options(const char* printed);

@@ -61,7 +61,12 @@ struct View {
         all.push(definition);
         return all;
     }
-    bool is_immediate() const { return options.refresh == Mode::Immediate; }
+    bool is_immediate() const { return options.refresh == Mode::Immediate && options.filling != Filling::UnderWay; }
+
+    // Whether it is meant to have rows, and its restore or creation has yet to give it any.
+    bool awaits_rows() const {
+        return options.filling == Filling::UnderWay || (signature == 0 && options.filling == Filling::Automatic);
+    }
 };
 
 // A captured table, with the columns that any of its views uses.
@@ -72,6 +77,9 @@ struct Source {
     bool logged;
     bool keeps_rows = false;  // otherwise its views need to know only which partitions changed
 };
+
+// pg_dump writes a view's security label, which is how its options survive a restore.
+inline constexpr const char* kLabelProvider = "helios";
 
 enum class OwnTable : uint8_t { Views, States, Invalidations, ChangeLog, History, Runs, Witnesses };
 

@@ -15,6 +15,13 @@ Node* protect_internals(Node* statement);
 // Raises an error if a new object is in the schema of stores, and cannot be part of a view.
 void check_placement(Oid catalog, Oid object);
 
+// Raise an error for a query that is beyond what a view may have.
+void check_length(size_t bytes);
+void check_limits(const Query* query);
+
+// The query of a plain view as the catalog has it, or null if the view has been dropped. Keeps no lock.
+const Query* stored_query(Oid view);
+
 // Whether `test` holds for the view's query or for that of a view below it. Locks no table.
 bool any_query_of(const catalog::View& view, Fn<bool(const Query*)> test);
 

@@ -7,8 +7,10 @@
 
 namespace helios::commands {
 
-// The options `given` may include with_data.
-Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const storage::Placement& placement = {});
+// The options `given` may include with_data. With `may_commit`, the view is filled in a second transaction.
+Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const storage::Placement& placement = {},
+                bool may_commit = false);
+void fill_after_commit(Oid view);
 
 // Without a `query`, the view keeps its own.
 void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query = nullptr);
@@ -32,11 +34,10 @@ void follow_names(Oid oid);
 
 // Runs a statement that is about a view or one of its indexes. Returns false if it is about neither.
 // `pass_on` hands a statement to the server. `statement` is not changed.
-bool run_view_statement(const Node* statement, const char* text, QueryCompletion* completion, Fn<void(Node*)> pass_on);
+bool run_view_statement(const Node* statement, const char* text, bool is_top_level, QueryCompletion* completion,
+                        Fn<void(Node*)> pass_on);
 void refuse_writing(Oid relid);
 
 void install_utility_hook();
-
-inline constexpr const char* kLabelProvider = "helios";
 
 }  // namespace helios::commands

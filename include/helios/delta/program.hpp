@@ -100,6 +100,9 @@ struct Program {
     // Whether the result changes only when capture sees a change.
     bool fully_captured;
 
+    // Whether a partition of one of its tables is half detached. No stored rows are right for every reader then.
+    bool is_detaching;
+
     // Whether a join can raise an error for two rows that never existed at the same time.
     bool may_fail_spuriously;
 

@@ -10,6 +10,9 @@ namespace helios::pg {
 // Runs `work` in a subtransaction and returns its error, if any. Cancellation is never caught.
 ErrorData* attempt(Fn<void()> work);
 
+// For a caller that raises the error again, after cleaning up.
+ErrorData* attempt_despite_cancel(Fn<void()> work);
+
 // Runs `work`, then `cleanup` whether or not `work` raised an error.
 void finally(Fn<void()> work, Fn<void()> cleanup);
 

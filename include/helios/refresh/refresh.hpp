@@ -22,6 +22,9 @@ bool lock_view(Oid view, bool wait);
 // `partitions` are recomputed whether or not they are known to have changed.
 Outcome run(Oid view, catalog::Method method, const char* trigger, const Vec<Oid>& partitions = {});
 
+// Gives its rows to a view that awaits them.
+Outcome fill(Oid view, const char* trigger);
+
 // Refreshes a view whose writers are locked out, and moves its frontier up to now even if nothing is pending,
 // so that the log and immediate upkeep can take over from each other.
 void hand_over(Oid view);
@@ -32,11 +35,12 @@ Outcome run_cascade(Oid view, catalog::Method method, const char* trigger, const
 // Whether run() with the view's own method would now recompute it.
 bool would_recompute(const catalog::View& view);
 
-// In a new transaction, after run() failed.
-void record_failure(Oid view, const char* trigger, TimestampTz started_at, const char* error);
+// In a new transaction, after run() failed. With `lasts`, the view counts as failed until a refresh succeeds.
+void record_failure(Oid view, const char* trigger, TimestampTz started_at, const char* error, bool lasts);
 
-// If recomputing has become cheaper than applying the view's backlog, drops that and marks the view stale.
-void cap_backlog(Oid view);
+// If recomputing has become cheaper than applying the view's backlog, marks the view stale and returns true.
+// This transaction may then prune the log as if the view had applied it all.
+bool abandon_backlog(Oid view);
 
 // Moves the recent changes of columnar or hybrid storage into its run, as far as that pays, and drops old runs.
 // The first does nothing if the view is busy. The second is for a refresh, and returns whether any rows moved.
@@ -57,6 +61,8 @@ int64 verify(Oid view);
 
 // Waits for the writers that are keeping an immediate view, and holds back others until the transaction ends.
 void lock_out_upkeep(Oid view);
+// Keeps what the errors of `upkeep` say from a user who may not read the view's tables.
+void withholding_rows(const catalog::View& view, Fn<void()> upkeep);
 void install_immediate_upkeep();
 
 }  // namespace helios::refresh

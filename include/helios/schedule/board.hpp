@@ -24,7 +24,8 @@ struct Database {
     TimestampTz last_served = 0;   // when it was last given a worker
     TimestampTz resting_until = 0;
     TimestampTz reopened_at = 0;
-    int closures = 0;  // statements that need it free of workers
+    int closures = 0;           // statements that need it free of workers
+    TimestampTz loaded_at = 0;  // when a restore was last seen at work
 
     bool has_work(TimestampTz now) const { return rung || due <= now; }
 };
@@ -38,12 +39,22 @@ struct Worker {
     bool dismissed = false;
 };
 
+// A refresh that failed in a user's transaction, and so could not record that itself.
+struct Failure {
+    Oid database = InvalidOid;  // invalid in a free slot
+    Oid view = InvalidOid;
+    TimestampTz started_at = 0;
+    std::array<char, 1024> message{};
+};
+
 struct Board {
     static constexpr int kMaxDatabases = 10000;
 
     LWLock* lock = nullptr;
     Latch* launcher = nullptr;
     std::array<Worker, kMaxWorkers> workers;
+    std::array<Failure, 64> failures;
+    std::array<int, 256> loaders{};  // the latest processes to take part in a restore
     int database_count = 0;
     std::array<Database, kMaxDatabases> database_slots;
 

@@ -13,6 +13,9 @@ void install_hooks();
 // Asks for a round in this database once the transaction commits.
 void ring_at_commit();
 
+// Tells workers that this session may be about to fill the views that await their rows.
+void note_loading();
+
 // The rest is for use inside a worker.
 
 struct TaskResult {
@@ -38,6 +41,15 @@ Round refresh_views(TimestampTz last_commit);
 
 // Says whether other views wait behind the present task, so that the launcher can send help.
 void report_other_tasks(bool waiting);
+
+// Returns whether the failure could be recorded.
+bool record_failure(Oid view, const char* trigger, TimestampTz started_at, const char* message);
+
+// Records the failures that users' sessions have left on the board.
+void record_manual_failures();
+
+// Whether a restore, or a statement that fills a new view, is under way in this database.
+bool is_being_loaded();
 
 // Drops the backlogs that have outgrown a recomputation.
 void cap_backlogs();
