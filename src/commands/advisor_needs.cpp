@@ -3,6 +3,7 @@
 #include "helios/commands/advisor.hpp"
 #include "helios/ir/survey.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/planner.hpp"
 #include "helios/rewrite/aggregates.hpp"
 #include "helios/rewrite/periods.hpp"
 
@@ -219,7 +220,7 @@ Cost cost_of(const Query* level, const Statement& statement) {
                (entry && entry->rtekind == RTE_CTE && static_cast<int>(entry->ctelevelsup) > depth);
     });
     if (is_dependent || level == statement.query) return statement.cost;
-    return std::min(statement.cost, standard_planner(copy(level), statement.text, 0, nullptr)->planTree->total_cost);
+    return std::min(statement.cost, pg::next_planner(copy(level), statement.text, 0, nullptr)->planTree->total_cost);
 }
 
 const Need* need_of(const Query* level, const Statement& statement) {

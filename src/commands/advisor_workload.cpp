@@ -1,6 +1,7 @@
 // The statements to advise on.
 #include "helios/commands/advisor.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/planner.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/pg/table.hpp"
 #include "helios/rewrite/rules.hpp"
@@ -79,7 +80,7 @@ bool needs_advice(Statement& statement) {
     rewrite::inline_functions(statement.query, makeNode(PlannerGlobal));
     pg::may_read(statement.query, true);
     if (statement.query->hasRowSecurity || statement.query->rowMarks != NIL) return false;
-    const auto plan = [&](const Query* query) { return standard_planner(copy(query), statement.text, 0, nullptr); };
+    const auto plan = [&](const Query* query) { return pg::next_planner(copy(query), statement.text, 0, nullptr); };
     statement.cost = plan(statement.query)->planTree->total_cost;
     return !rewrite::search(copy(statement.query), statement.cost, {0, nullptr, plan}, nullptr).rewrite;
 }

@@ -123,7 +123,9 @@ void plan(Program& program) {
     }
     const ir::Result result = ir::translate(program.query, program.obstacles);
     if (program.obstacles.empty()) plan_stages(program, result, names, types);
-    if (program.obstacles.empty()) {
+    program.obstacle_to_slicing = program.obstacles.empty() ? plan_slicing(program) : join(program.obstacles, "; ");
+    // A stage with no states is only of use for matching and for slices.
+    if (program.obstacles.empty() && (program.keeps_states || program.shape != nullptr || program.slicing != nullptr)) {
         use_scanned_columns(program);
         return;
     }
@@ -241,7 +243,7 @@ Program* analyze(Query* query, const catalog::Options& options) {
     program->keeps_states =
         !by_partition && !program->has_shards && (unseen.empty() || options.method != catalog::Method::Full);
     plan(*program);
-    program->obstacle_to_slicing = plan_slicing(*program);
+
     program->obstacles.append(unseen);
     if (by_partition && program->obstacles.empty())
         program->obstacles.push(program->slicing ? "its method is partition" : program->obstacle_to_slicing);

@@ -147,7 +147,7 @@ Exprs partition_key(Relation table) {
 
 const char* plan_slicing(Program& program) {
     Stage& stage = program.top();
-    if (stage.kind == Stage::Kind::Recompute) return join(program.obstacles, "; ");
+
     if (program.stages.size() > 1)
         return "its upkeep has several steps, unlike that of a view whose method is partition";
     const char* reason = "it reads no partitioned table";

@@ -153,7 +153,7 @@ private:
         const int lookups = lookups_;
         Scope inner(shared_, this);
         fill(inner);
-        RangeTblEntry* entry = add_entry(RTE_SUBQUERY, list_length(inner.query_->targetList));
+        RangeTblEntry* entry = add_entry(RTE_SUBQUERY, ExecCleanTargetListLength(inner.query_->targetList));
         entry->subquery = inner.query_;
         entry->lateral = lookups != lookups_;
         return bind(last_index(), columns);

@@ -8,6 +8,9 @@ extern "C" {
 namespace helios::pg {
 namespace {
 
+// Citus lists its tables here, by the first column.
+Oid citus_catalog() { return get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE); }
+
 UserMapping* mapping_for(Oid role, Oid server) {
     const auto exists = [&](Oid user) {
         return SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(user), ObjectIdGetDatum(server));
@@ -24,9 +27,8 @@ const char* user_in(const UserMapping* mapping) {
 
 }  // namespace
 
-// Citus lists its tables in this catalog, by its first column.
 bool is_distributed(Oid table) {
-    const Oid catalog = get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);
+    const Oid catalog = citus_catalog();
     if (!OidIsValid(catalog)) return false;
     std::array key{scan_key(1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table))};
     Relation tables = table_open(catalog, AccessShareLock);
@@ -42,6 +44,16 @@ bool is_distributed(Oid table) {
 bool is_shard(Oid table) {
     return is_distributed(table) || (get_rel_relkind(table) == RELKIND_FOREIGN_TABLE && get_rel_relispartition(table) &&
                                      GetFdwRoutineByRelId(table)->GetForeignUpperPaths != nullptr);
+}
+
+PlannedStmt* with_shard_cost(PlannedStmt* plan) {
+    constexpr Cost kShardCost = 10000;
+    const auto is_sharded = [](const RangeTblEntry* entry) {
+        return entry->rtekind == RTE_RELATION && is_distributed(entry->relid);
+    };
+    if (OidIsValid(citus_catalog()) && std::ranges::any_of(each<RangeTblEntry>(plan->rtable), is_sharded))
+        plan->planTree->total_cost += kShardCost;
+    return plan;
 }
 
 // Where a mapping names no user, the wrapper may log each role in as itself.

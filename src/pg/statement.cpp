@@ -1,6 +1,7 @@
 #include "helios/pg/statement.hpp"
 
 #include "helios/pg/compat.hpp"
+#include "helios/pg/planner.hpp"
 
 extern "C" {
 #include "optimizer/paths.h"
@@ -61,8 +62,7 @@ PlannedStmt* plan_for_upkeep(Query* query) {
     PlannedStmt* plan = nullptr;
     const set_join_pathlist_hook_type outer_hook = std::exchange(set_join_pathlist_hook, expect_several_rows);
     if (outer_hook != expect_several_rows) next_join_hook = outer_hook;
-    finally([&] { plan = standard_planner(query, kSourceText, 0, nullptr); },
-            [&] { set_join_pathlist_hook = outer_hook; });
+    finally([&] { plan = next_planner(query, kSourceText, 0, nullptr); }, [&] { set_join_pathlist_hook = outer_hook; });
     AtEOXact_GUC(true, level);
     return plan;
 }

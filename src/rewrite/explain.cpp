@@ -1,5 +1,6 @@
 // helios.explain_rewrite(): the search that the planner would run, with a verdict on every view of the query's tables.
 #include "helios/pg/compat.hpp"
+#include "helios/pg/planner.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/join.hpp"
 #include "helios/rewrite/rules.hpp"
@@ -115,7 +116,7 @@ HELIOS_FUNCTION(helios_explain_rewrite) {
     inline_functions(query, makeNode(PlannerGlobal));
     pg::may_read(query, true);
     const auto plan = [&](const Query* statement) {
-        return standard_planner(copy(statement), sql, CURSOR_OPT_PARALLEL_OK, nullptr);
+        return pg::next_planner(copy(statement), sql, CURSOR_OPT_PARALLEL_OK, nullptr);
     };
     const Cost before = plan(query)->planTree->total_cost;
 

@@ -2,6 +2,8 @@
 // filter on the optional side is part of the join condition. So every order and spelling of joins has one form.
 #include "helios/rewrite/join.hpp"
 
+#include "helios/pg/remote.hpp"
+
 namespace helios::rewrite {
 namespace {
 
@@ -165,10 +167,12 @@ void finish_query(Query* query, const Join& from) {
     query->havingQual = copy(query->havingQual);
 
     // Tables stay in the range table, read or not, because their locks and permission checks must.
+    // Citus would plan for the shards of one, though, so there the statement as written has to do.
     const Vec<int> read = all_tables(from);
     for (int index = 1; index <= list_length(query->rtable); index++) {
         RangeTblEntry* entry = rt_fetch(index, query->rtable);
-        if (entry->rtekind != RTE_RELATION && entry->rtekind != RTE_JOIN && !read.contains(index)) pg::retire(entry);
+        if (entry->rtekind == RTE_JOIN || read.contains(index)) continue;
+        if (entry->rtekind != RTE_RELATION || pg::is_distributed(entry->relid)) pg::retire(entry);
     }
     pg::close_level(query);
 }

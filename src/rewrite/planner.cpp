@@ -1,6 +1,8 @@
 // The planner hook: it guards statements that read real-time views, and those that a view can answer.
+#include "helios/pg/planner.hpp"
 #include "helios/catalog/state.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/remote.hpp"
 #include "helios/pg/views.hpp"
 #include "helios/rewrite/guard.hpp"
 #include "helios/rewrite/stats.hpp"
@@ -9,7 +11,7 @@
 namespace helios::rewrite {
 namespace {
 
-planner_hook_type next_planner = nullptr;
+using pg::next_planner;
 
 bool calls_user_function(const RangeTblEntry* entry) {
     if (entry->rtekind != RTE_FUNCTION) return false;
@@ -97,9 +99,9 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
     if (!rewrites || !pg::may_run(plan, false)) return plan;
 
     const auto plan_copy = [&](const Query* other) {
-        return next_planner(storage::for_planning(copy(other)), text, options, parameters);
+        return pg::with_shard_cost(next_planner(storage::for_planning(copy(other)), text, options, parameters));
     };
-    const std::optional<Rewrite> rewrite = choose(query, plan, {options, parameters, plan_copy});
+    const std::optional<Rewrite> rewrite = choose(query, pg::with_shard_cost(plan), {options, parameters, plan_copy});
     return rewrite ? guard_rewrite(plan, *rewrite, named.empty() ? named : real_time_views(rewrite->query), options)
                    : plan;
 }
