@@ -77,6 +77,21 @@ SET helios.max_views_to_consider = 1;
 SELECT verdict($$SELECT count(*) FROM sale WHERE buyer_id = 4$$);
 RESET helios.max_views_to_consider;
 
+-- Matching has a budget. Large statements are rewritten as far as it goes, and keep their answers.
+SELECT count(helios.drop_view(view)) FROM helios.views WHERE view::text LIKE 'of%';
+SELECT verdict('SELECT sum(price) FROM sale WHERE units > 3 AND units IN (' || string_agg(i::text, ', ') || ')')
+FROM generate_series(5, 10004) i;
+CALL only_view($$SELECT a.id, b.id AS other FROM buyer a JOIN buyer b ON a.tier = b.id$$);
+SELECT 'SELECT count(*) FROM buyer b0' || string_agg(format(' JOIN buyer b%s ON b%s.tier = b%1$s.id', i, i - 1), '') AS chain
+FROM generate_series(1, 11) i \gset
+SELECT verdict(:'chain');
+SELECT count(*) FILTER (WHERE used) FROM helios.explain_rewrite(repeat(replace(:'chain', 'tier', 'id') || ' UNION ALL ', 8) || :'chain');
+
+-- The cache holds no more than its limit.
+SET helios.rewrite_cache_limit = 20;
+DO $$BEGIN FOR i IN 1..100 LOOP EXECUTE 'SELECT count(*) FROM buyer WHERE tier = ' || i; END LOOP; END$$;
+SELECT count(*) FROM pg_backend_memory_contexts WHERE name = 'helios rewrite';
+
 SELECT * FROM helios.explain_rewrite('DELETE FROM sale');
 
 DROP SCHEMA rewriting CASCADE;

@@ -49,7 +49,7 @@ Vec<Verdict> default_verdicts(const Query* query, Reason obstacle) {
             Reason reason = obstacle ? obstacle : why_excluded(*view);
             if (!reason)
                 reason = {
-                    "other views came first; see helios.max_views_to_consider, helios.partial_matching and "
+                    "other views or blocks came first; see helios.max_views_to_consider, helios.partial_matching and "
                     "helios.view_composition"};
             verdicts.push({view->oid, nullptr, Progress::Unrelated, reason});
         }

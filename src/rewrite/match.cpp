@@ -173,10 +173,14 @@ private:
 };
 
 Outcome<Alternative> match_any_pairing(const Block& block, const catalog::View& view, const delta::Program& program,
-                                       bool may_split) {
+                                       bool may_split, Budget& budget) {
+    // Translating even the smallest view takes about as long as this many nodes.
+    constexpr int kFixedWork = 40;
+    const int64 work = kFixedWork + size_of(to_list(all_quals(*block.from))) + size_of(block.query->targetList);
     Reason first;
     for (const Pairing& pairing : pair_tables(block, *program.shape)) {
         CHECK_FOR_INTERRUPTS();
+        if (!budget.spend(work)) return Reason{kOverBudget};
         Outcome<Alternative> outcome = Matcher(block, view, program, pairing).match(may_split);
         if (outcome) return outcome;
         if (!first) first = outcome.reason;
@@ -187,13 +191,14 @@ Outcome<Alternative> match_any_pairing(const Block& block, const catalog::View& 
 }  // namespace
 
 Outcome<Alternative> match_shape(const Block& block, const catalog::View& view, const delta::Program& program,
-                                 bool may_split) {
+                                 bool may_split, Budget& budget) {
     if (ir::any_rel(program.shape->input, [](const ir::Rel* rel) { return rel->op == ir::Op::LeftJoin; })) {
         if (const std::optional<Block> variant = with_anti_joins(block)) {
-            if (Outcome<Alternative> outcome = match_any_pairing(*variant, view, program, may_split)) return outcome;
+            if (Outcome<Alternative> outcome = match_any_pairing(*variant, view, program, may_split, budget))
+                return outcome;
         }
     }
-    return match_any_pairing(block, view, program, may_split);
+    return match_any_pairing(block, view, program, may_split, budget);
 }
 
 }  // namespace helios::rewrite

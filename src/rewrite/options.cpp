@@ -33,10 +33,11 @@ Reason conflict_with(const catalog::View& view, const Query* query, const Histor
 struct Subject {
     Subject(const Query* query, Demand demand) : block(analyze_block(query, demand)), whole(query) {}
 
-    Outcome<Alternative> match(const catalog::View& view, const delta::Program& program, bool may_split) {
+    Outcome<Alternative> match(const catalog::View& view, const delta::Program& program, bool may_split,
+                               Budget& budget) {
         const bool has_shape = program.shape != nullptr;
         const Outcome<Alternative> by_shape =
-            has_shape && block ? match_shape(block.value, view, program, may_split) : block.reason;
+            has_shape && block ? match_shape(block.value, view, program, may_split, budget) : block.reason;
         if (has_shape && by_shape && !by_shape.value.reads_tables_too) return by_shape;
         const Outcome<Query*> exact = whole.match(view, program);
         if (exact) return Alternative{exact.value, "exact"};
@@ -47,19 +48,20 @@ struct Subject {
     ExactMatcher whole;
 };
 
-void add_views(const Query* query, Demand demand, History& history, Vec<Option>& options) {
+void add_views(const Query* query, Demand demand, bool may_split, History& history, Vec<Option>& options) {
     Subject subject(query, demand);
     int splits = 0;
     const auto match = [&](const catalog::View& view) -> Outcome<Alternative> {
+        if (history.budget.left <= 0) return Reason{kOverBudget};
         if (const Reason conflict = conflict_with(view, query, history)) return conflict;
         history.finding.relations.append(std::array{view.oid, view.storage()});
         history.finding.relations.append(view.relations);
         const Outcome<const delta::Program*> program = usable_program(view);
         if (!program) return program.reason;
         if (const Query* expanded = in_terms_of_tables(query, view))
-            return Subject(expanded, demand).match(view, *program.value, false);
+            return Subject(expanded, demand).match(view, *program.value, false, history.budget);
         return subject.match(view, *program.value,
-                             settings.partial_matching && splits < kMostSplits && !history.views.contains(view.oid));
+                             may_split && splits < kMostSplits && !history.views.contains(view.oid), history.budget);
     };
     for (const catalog::View* view : candidates_for(query, subject.block ? &subject.block.value : nullptr)) {
         CHECK_FOR_INTERRUPTS();
@@ -93,10 +95,11 @@ void add_rules(const Query* query, History& history, Vec<Option>& options) {
 
 }  // namespace
 
-Vec<Option> options_for(const Query* query, Demand demand, History& history) {
+Vec<Option> options_for(const Query* query, Demand demand, bool may_split, History& history) {
     Vec<Option> options;
-    if (query->rtable == NIL) return options;
-    add_views(query, demand, history, options);
+    if (query->rtable == NIL || history.budget.left <= 0) return options;
+    add_views(query, demand, may_split, history, options);
+    history.budget.spend(size_of(query));
     add_rules(query, history, options);
     return options;
 }

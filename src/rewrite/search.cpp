@@ -17,6 +17,10 @@ using Progress = Verdict::Progress;
 
 constexpr int kMostReplacements = 32;
 
+// Enough for some two hundred comparisons of a small block with a view, and a few of a large one.
+constexpr int64 kMatchingBudget = 12000;
+constexpr int kPassesOverStatement = 4;
+
 // In the units of planning_effort(): some fifty plans of a simple statement, or two of an eight-way join.
 constexpr int64 kPlanningAllowance = 600;
 
@@ -100,7 +104,11 @@ Cost cost_of(const PlannedStmt* plan) { return plan->planTree->total_cost; }
 class Search {
 public:
     Search(Query* statement, Cost cost, const Planning& planning, Vec<Verdict>* verdicts)
-        : statement_(statement), planning_(planning), history_{tables_read(statement), verdicts}, cost_(cost) {}
+        : statement_(statement),
+          planning_(planning),
+          history_{tables_read(statement), verdicts, {kMatchingBudget + kPassesOverStatement * size_of(statement)}},
+          cost_(cost),
+          effort_(planning_effort(statement)) {}
 
     Finding run() {
         const Cost before = cost_;
@@ -119,6 +127,9 @@ public:
 private:
     bool may_go_on() const { return replacements_ < (settings.view_composition ? kMostReplacements : 1); }
 
+    // A union with the tables doubles a block, and only the planner can say whether that pays.
+    bool may_split() const { return settings.partial_matching && allowance_ >= 2 * effort_; }
+
     void visit(Query* query, Demand demand, bool is_outermost) {
         check_stack_depth();
         const bool is_block = query->commandType == CMD_SELECT;
@@ -128,7 +139,7 @@ private:
     }
 
     bool improve(Query* query, Demand demand) {
-        Vec<Option> options = options_for(query, demand, history_);
+        Vec<Option> options = options_for(query, demand, may_split(), history_);
         if (options.empty()) return false;
         history_.finding.matched = true;
         const Option* best = best_of(options, query);
@@ -225,6 +236,7 @@ private:
     const Planning& planning_;
     History history_;
     Cost cost_;
+    int64 effort_;                 // of planning the statement as it was given
     PlannedStmt* plan_ = nullptr;  // of the statement as it now is, if that has been planned
     int replacements_ = 0;
     int64 allowance_ = kPlanningAllowance;

@@ -17,9 +17,18 @@ struct Alternative {
 
 inline constexpr const char* kOtherTables = "the query does not read all of the rows of any table that the view reads";
 
+// Bounds the work of matching one statement, counted in the nodes of the trees that are compared.
+struct Budget {
+    int64 left;
+
+    bool spend(int64 nodes) { return (left -= nodes) + nodes > 0; }
+};
+
+inline constexpr const char* kOverBudget = "the statement is too large for all of its views to be tried";
+
 // With `may_split`, the tables may supply the rows that the view lacks.
 Outcome<Alternative> match_shape(const Block& block, const catalog::View& view, const delta::Program& program,
-                                 bool may_split);
+                                 bool may_split, Budget& budget);
 
 // A stored value, and the expression over the block's tables that it is.
 struct Offer {

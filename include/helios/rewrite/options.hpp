@@ -20,12 +20,13 @@ struct Option {
 struct History {
     Vec<Oid> named;  // the tables of the statement as it was given
     Vec<Verdict>* verdicts;
+    Budget budget;
     Vec<Oid> views = {};
     Vec<const char*> rules = {};
     Finding finding = {};
 };
 
 // Notes in `history` why the other candidates fail, and what that depends on.
-Vec<Option> options_for(const Query* query, Demand demand, History& history);
+Vec<Option> options_for(const Query* query, Demand demand, bool may_split, History& history);
 
 }  // namespace helios::rewrite
