@@ -44,6 +44,16 @@ def interleave(rounds: int, measurements: Mapping[str, Measurement]) -> Samples:
     return samples
 
 
+@contextmanager
+def with_fsync() -> Iterator[None]:
+    with Database("postgres") as server:
+        server.run("ALTER SYSTEM SET fsync = on", "SELECT pg_reload_conf()")
+        try:
+            yield
+        finally:
+            server.run("ALTER SYSTEM RESET fsync", "SELECT pg_reload_conf()")
+
+
 class Pgbench:
     """A run of pgbench, which starts at once and sends each statement as text. With no script, it runs TPC-B."""
 

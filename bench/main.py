@@ -10,7 +10,7 @@ import psycopg2
 
 from database import Database, WrongAnswer
 from harness import Bench
-from sections import awkward, everyday, freshness, planning, queries, refresh, writes
+from sections import awkward, everyday, freshness, planning, queries, refresh, warehouse, writes
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
     "q1": queries.q1,
@@ -30,6 +30,10 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "dashboards": everyday.dashboards,
     "awkward-data": awkward.data,
     "awkward-writes": awkward.circumstances,
+    "partitions": warehouse.partitions,
+    "external": warehouse.external,
+    "storage": warehouse.storage,
+    "hot-group": warehouse.hot_group,
     "soak": freshness.soak,
 }
 DEFAULT_SECTIONS = [name for name in SECTIONS if name != "soak"]

@@ -6,7 +6,7 @@ from functools import partial
 from psycopg2.errors import FeatureNotSupported
 
 from database import Database
-from harness import Bench, Pgbench, interleave
+from harness import Bench, Pgbench, interleave, with_fsync
 from report import Target, at_least, at_most
 from sections import accounts
 
@@ -116,12 +116,8 @@ def updates(bench: Bench) -> None:
 
 def durable_updates(bench: Bench) -> None:
     """one-row UPDATE throughput against a bare table, fsync on"""
-    with Database("postgres") as server:
-        server.run("ALTER SYSTEM SET fsync = on", "SELECT pg_reload_conf()")
-        try:
-            compare_updates(bench, bench.rounds(3), with_targets=False)
-        finally:
-            server.run("ALTER SYSTEM RESET fsync", "SELECT pg_reload_conf()")
+    with with_fsync():
+        compare_updates(bench, bench.rounds(3), with_targets=False)
 
 
 def insert_time(db: Database, case: Case, rows: int) -> float:

@@ -82,6 +82,14 @@ Kind kind_of(const Aggref* aggregate) {
     return sum == kSums.end() ? Kind::Opaque : sum->kind;
 }
 
+Expr* combined(const Aggref* primitive, Expr* value, Expr* filter) {
+    if (kind_of(primitive) != Kind::Extreme) return pg::cast(as_expr(sum_of(value, filter)), primitive->aggtype);
+    Aggref* extreme = pg::aggregate_call(primitive->aggfnoid, primitive->aggtype, {value}, filter);
+    extreme->aggcollid = primitive->aggcollid;
+    extreme->inputcollid = primitive->inputcollid;
+    return as_expr(extreme);
+}
+
 Expr* decompose(const Aggref* aggregate, Part part) {
     if (kind_of(aggregate) != Kind::Opaque) return part(copy(aggregate));
     if (!is_plain(aggregate) || aggregate->aggfnoid >= FirstNormalObjectId) return nullptr;

@@ -1,7 +1,7 @@
 // Aggregation. Changes are summed by group and added to the stored states. A group goes back to its
 // input rows only for an opaque aggregate, or for an extreme that has run out of runners-up.
 #include "helios/aggregate/accumulator.hpp"
-#include "helios/delta/run.hpp"
+#include "helios/delta/slices.hpp"
 
 namespace helios::delta {
 namespace {
@@ -53,8 +53,8 @@ public:
 
     void fill() {
         writer_.begin_fill();
-        Rel* all = summary_of(stage_.rel->inputs[0]);
-        each_summary([&](RowSink sink) { run_.query_all({all, all->columns}, sink); }, [&] { writer_.insert(row_); });
+        const ir::Result all = by_shard(summary_of(stage_.rel->inputs[0]));
+        each_summary([&](RowSink sink) { run_.query_all(all, sink); }, [&] { writer_.insert(row_); });
         close();
     }
 

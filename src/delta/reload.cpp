@@ -19,8 +19,10 @@ Program outside_of(const Program& whole, const Vec<Slice>& slices) {
     return program;
 }
 
+}  // namespace
+
 // A partition may keep its columns in another order.
-Rel* union_of(const Vec<Oid>& partitions, const Rel* scan) {
+Rel* scan_partitions(const Vec<Oid>& partitions, const Rel* scan) {
     Vec<ir::Result> branches;
     for (const Oid partition : partitions) {
         Rel* part = make<Rel>(*scan);
@@ -32,8 +34,6 @@ Rel* union_of(const Vec<Oid>& partitions, const Rel* scan) {
     }
     return ir::make_union(scan->columns, branches);
 }
-
-}  // namespace
 
 Reload::Reload(const Program& program, const Vec<Slice>& slices, Run::Target target)
     : slicing_(*program.slicing),
@@ -73,7 +73,7 @@ void Reload::remove(const Slice& slice) {
 
 // Without buckets, a slice is all of one partition.
 void Reload::add(const Slice& slice) {
-    Rel* input = ir::with_replaced(whole_.input.rel, slicing_.scan, union_of(slice.partitions, slicing_.scan));
+    Rel* input = ir::with_replaced(whole_.input.rel, slicing_.scan, scan_partitions(slice.partitions, slicing_.scan));
     if (slicing_.bucket != nullptr) input = ir::make_select({input}, {slice.condition});
     Stage& stage = program_.top();
     stage.rel = whole_.grouping ? ir::with_replaced(whole_.rel, whole_.rel->inputs[0], input) : input;

@@ -66,15 +66,7 @@ Expr* Aggregator::combine(Aggref* part) {
 }
 
 Expr* Aggregator::merge(const Aggref* call, Expr* value, Expr* filter) const {
-    if (aggregate::kind_of(call) == Kind::Extreme) {
-        Aggref* extreme = with_argument(call, value);
-        extreme->aggfilter = filter;
-        return as_expr(extreme);
-    }
-    const Oid type = pg::type_of(value).oid;
-    const Oid function = type == INT8OID ? F_SUM_INT8 : type == NUMERICOID ? F_SUM_NUMERIC : call->aggfnoid;
-    Expr* sum =
-        pg::cast(as_expr(pg::aggregate_call(function, get_func_rettype(function), {value}, filter)), call->aggtype);
+    Expr* sum = aggregate::combined(call, value, filter);
     const bool is_count = call->aggfnoid == F_COUNT_ANY || call->aggfnoid == F_COUNT_;
     const bool may_be_empty = filter != nullptr || query_->groupClause == NIL || query_->groupingSets != NIL;
     return is_count && may_be_empty ? pg::coalesce(sum, pg::int8_const(0)) : sum;

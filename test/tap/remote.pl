@@ -70,6 +70,10 @@ is(here(q{SELECT helios.verify_view('cached')}), '0', 'and the view is right');
 my $sent = sent_by(q{SELECT helios.create_view('by_shop', 'SELECT shop, avg(amount), max(amount) FROM sale GROUP BY 1',
                                                refresh => 'manual', max_staleness => '1 hour')});
 like($sent, qr/sum\(amount\).* FROM public\.$_ .*GROUP BY/, "shard $_ aggregates its own rows") for qw(sale_1 sale_2);
+$sent = sent_by(q{SELECT helios.create_view('by_product', 'SELECT product, avg(amount), min(amount) FROM sale WHERE amount > 1 GROUP BY 1',
+                                            refresh => 'manual', rewrite => false)});
+like($sent, qr/min\(amount\).* FROM public\.$_ WHERE .*GROUP BY/, "shard $_ gives its part of groups that span shards") for qw(sale_1 sale_2);
+is(here(q{SELECT helios.verify_view('by_product')}), '0', 'which add up');
 there('UPDATE sale_1 SET amount = -1; UPDATE sale_2 SET amount = 7');
 like(
 	sent_by(q{SELECT helios.refresh_view('by_shop', partitions => '{sale_2}')}),

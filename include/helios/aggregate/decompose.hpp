@@ -23,6 +23,9 @@ Kind kind_of(const Aggref* aggregate);
 // `part` gives what stands for a primitive, or null; the result is then null too, as it is for an opaque aggregate.
 Expr* decompose(const Aggref* aggregate, Fn<Expr*(Aggref* primitive)> part);
 
+// The primitive aggregate of all rows, from its `value` over each part of them. A count of no parts is NULL.
+Expr* combined(const Aggref* primitive, Expr* value, Expr* filter = nullptr);
+
 // The operator by which the extreme sorts first.
 Oid sort_operator(Oid aggregate_function);
 

@@ -30,6 +30,12 @@ struct Slice {
 // keys that no partition is named for. Nothing if the buckets are out of order near a partition's bound.
 std::optional<Vec<Slice>> slices_for(const Slicing& slicing, const Vec<Oid>& changed);
 
+// A node with the columns of `scan` that reads only these partitions of its table.
+ir::Rel* scan_partitions(const Vec<Oid>& partitions, const ir::Rel* scan);
+
+// The rows of an Aggregate, computed by the shards of its table if it has any.
+ir::Result by_shard(ir::Rel* summary);
+
 // A pass over a view that recomputes some slices.
 class Reload {
 public:
