@@ -33,6 +33,7 @@ struct Transaction {
     BufFile* file = nullptr;
     int end_number = 0;
     off_t end_offset = 0;
+    bool is_committing = false;
     bool urgent = false;
     int64 logged_changes = 0;
 };
@@ -122,6 +123,7 @@ void note_partition(Vec<Oid>& partitions, Oid partition) {
 
 void before_commit() {
     if (transaction.memory == nullptr) return;
+    transaction.is_committing = true;
     if (catalog::is_installed()) {
         with_scratch_memory([] {
             CommandCounterIncrement();
@@ -264,7 +266,7 @@ void seal_batches() { transaction.open.truncate(0); }
 // A statement's triggers may also write to other tables, whose events wait for the statement's end.
 // Logical replication writes outside any statement.
 bool is_mid_write(const Vec<Oid>& tables) {
-    const bool is_writing = writes_under_way > 0 || IsLogicalWorker();
+    const bool is_writing = writes_under_way > 0 || (IsLogicalWorker() && !transaction.is_committing);
     return is_writing && std::ranges::any_of(tables, pg::holds_write_lock);
 }
 

@@ -60,12 +60,6 @@ const char* why_full(const View& view, const delta::Program& program, const Fres
     return why_recomputing_pays(view, program, freshness);
 }
 
-double net_growth(const View& view, const capture::Pending& pending) {
-    capture::Tally all;
-    for (const catalog::SourceUse& source : view.sources) all += pending.of(source.id);
-    return static_cast<double>(all.added - all.removed);
-}
-
 int64 recompute(const View& view, const delta::Program& program, bool is_new) {
     delta::Run run(program, delta::Run::Target::Stores);
     storage::prepare_to_fill(view, program.top().layout, program.keeps_states);
@@ -129,7 +123,7 @@ struct Prepared {
 // Takes every lock that the refresh needs, so that its snapshot can come after them all.
 Prepared prepare(Oid oid) {
     if (!lock_view(oid, true)) catalog::get_view(oid);
-    for (bool installed = false;;) {
+    for (bool installed = catalog::get_view(oid).options.filling == catalog::Filling::UnderWay;;) {
         const View& view = catalog::get_view(oid);
         const delta::Program& program = delta::program_of(view);
         if (capture::is_mid_write(program.tables)) {
@@ -321,42 +315,6 @@ bool would_recompute(const View& view) {
                      (changed ? changed->obstacle : why_full(view, program, freshness, view.options.method)) != nullptr;
     });
     return recomputes;
-}
-
-void record_failure(Oid view, const char* trigger, TimestampTz started_at, const char* error) {
-    if (!lock_view(view, false)) return;
-    pg::with_latest_snapshot([&] {
-        catalog::State state = catalog::latest_state(view);
-        state.failure_count++;
-        state.failures_in_a_row++;
-        state.failed_at = GetCurrentTimestamp();
-        state.last_error = error;
-        catalog::write_state(view, state);
-        catalog::add_history(view, state,
-                             {started_at, milliseconds_since(started_at), trigger, nullptr, nullptr, 0, error});
-    });
-}
-
-// A refresh that sees the invalidation also sees all that is pruned with it.
-void cap_backlog(Oid oid) {
-    constexpr int64 kLeastDroppedChanges = 10000;
-    // Loading a table, however small it was, does not count as neglect.
-    constexpr double kMostChangesPerRow = 2;
-    const View* view = lock_view(oid, false) ? catalog::find_view(oid) : nullptr;
-    const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
-    if (program == nullptr) return;
-    pg::with_latest_snapshot([&] {
-        const Freshness freshness = freshness_of(*view, *program, GetActiveSnapshot());
-        const int64 changes = freshness.pending ? freshness.pending->changes() : 0;
-        if (changes < kLeastDroppedChanges) return;
-        if (freshness.can_catch_up && (program->keeps_states || program->slicing != nullptr) &&
-            static_cast<double>(changes) <
-                kMostChangesPerRow * std::max(source_rows(*program), net_growth(*view, *freshness.pending)))
-            return;
-        catalog::trim_invalidations(*view, [](catalog::Moment) { return false; });
-        catalog::invalidate(*view, "its backlog outgrew its tables and was dropped");
-        for (const catalog::SourceUse& source : view->sources) capture::prune_log(source.id, {oid});
-    });
 }
 
 }  // namespace helios::refresh
