@@ -166,6 +166,8 @@ DELETE FROM helios_store.anns_rows;
 DELETE FROM helios_store.later_query;
 REFRESH MATERIALIZED VIEW helios_store.change_log;
 ALTER SCHEMA helios_store RENAME TO hidden;
+SECURITY LABEL ON VIEW anns IS 'no provider is ours by default';
+SECURITY LABEL FOR helios ON VIEW anns IS 'refresh=immediate';
 SET ROLE regress_eve;
 CREATE TABLE helios_store.squatter (n int);
 CREATE FUNCTION helios_store.capture(int) RETURNS int RETURN 1;

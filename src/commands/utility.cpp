@@ -8,8 +8,23 @@ namespace {
 ProcessUtility_hook_type next_utility = nullptr;
 post_parse_analyze_hook_type next_analysis = nullptr;
 
+// pg_upgrade carries the list of views over as it is.
+void on_label(const ObjectAddress* object, const char* label) {
+    if (IsBinaryUpgrade) return;
+    pg::barrier(
+        [&] { register_restored_view(object->classId == RelationRelationId ? object->objectId : InvalidOid, label); });
+}
+
+// Only in a session that names it: SECURITY LABEL without FOR works only while there is a single provider.
+void provide_labels_for(const SecLabelStmt* statement) {
+    static bool is_registered = false;
+    if (statement->provider == nullptr || strcmp(statement->provider, catalog::kLabelProvider) != 0) return;
+    if (!std::exchange(is_registered, true)) register_label_provider(catalog::kLabelProvider, on_label);
+}
+
 void process(Node* statement, const char* text, ProcessUtilityContext context, QueryCompletion* completion,
              Fn<void(Node*)> pass_on) {
+    if (const auto* label = AS(SecLabelStmt, statement)) provide_labels_for(label);
     if (IsA(statement, TransactionStmt) || IsA(statement, VariableSetStmt) || IsBinaryUpgrade)
         return pass_on(statement);
     statement = protect_internals(statement);
@@ -53,20 +68,12 @@ void analysis_hook(ParseState* parser, Query* query, JumbleState* jumble) {
     pg::barrier([&] { refuse_writing_to_views(query); });
 }
 
-// pg_upgrade carries the list of views over as it is.
-void on_label(const ObjectAddress* object, const char* label) {
-    if (IsBinaryUpgrade) return;
-    pg::barrier(
-        [&] { register_restored_view(object->classId == RelationRelationId ? object->objectId : InvalidOid, label); });
-}
-
 }  // namespace
 
 void install_utility_hook() {
     next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
     ProcessUtility_hook = utility_hook;
     next_analysis = std::exchange(post_parse_analyze_hook, analysis_hook);
-    register_label_provider(catalog::kLabelProvider, on_label);
 }
 
 }  // namespace helios::commands
