@@ -137,7 +137,8 @@ Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
             views.push_unique(view);
     }
     for (const catalog::SourceId source : capture::changed_sources()) add_readers(source);
-    for (int i = 0; i < views.size(); i++) add_readers({views[i]->storage(), true});
+    // The list grows meanwhile.
+    for (int next = 0; next < views.size();) add_readers({views[next++]->storage(), true});
     return in_dependency_order({views.begin(), views.end()});
 }
 

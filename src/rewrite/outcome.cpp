@@ -12,7 +12,7 @@ Node* as_plain_number(Node* node) {
     const std::string_view digits = DatumGetCString(DirectFunctionCall1(numeric_out, value->constvalue));
     const bool is_small_integer =
         digits.size() < 10 && digits.find_first_not_of("0123456789") == std::string_view::npos;
-    return is_small_integer ? as_node(pg::int4_const(pg_strtoint32(digits.data()))) : nullptr;
+    return is_small_integer ? as_node(pg::int4_const(pg_strtoint32(format("{}", digits)))) : nullptr;
 }
 
 const char* print_expr(const void* expr, List* range_table) {

@@ -197,9 +197,9 @@ ir::Rel* scan_outputs(const Stage& stage);
 // join.cpp and exists.cpp
 // Adds `b = a - 1` to `a = b + 1` and its like, so that an index can serve either side.
 Exprs with_inverses(const Exprs& quals);
-Terms join_terms(Run& run, const Vec<ir::Rel*>& inputs, const Exprs& quals);
+Terms join_terms(Run& run, const Vec<ir::Rel*>& rels, const Exprs& all_quals);
 Terms outer_join_terms(Run& run, ir::Rel* join);
-Terms exists_terms(Run& run, ir::Rel* left, ir::Rel* right, const Exprs& quals, Expr* mark);
+Terms exists_terms(Run& run, ir::Rel* left, ir::Rel* right, const Exprs& condition, Expr* mark);
 
 // One file for each kind of stage.
 void apply_rows(Run& run, const Stage& stage, Fn<void(ChangeSink)> changes);

@@ -11,7 +11,7 @@ inline constexpr int kMostKeysInIndex = 6;
 void plan_stages(Program& program, const ir::Result& result, const Vec<const char*>& names, const Vec<pg::Type>& types);
 
 // Makes DISTINCT aggregates plain ones, over the rows of further Aggregates. The columns stay the same.
-ir::Rel* without_distinct(ir::Rel* aggregate);
+ir::Rel* without_distinct(ir::Rel* rel);
 
 // Completes a stage whose `rel` is an Aggregate and whose layout has the outputs so far.
 void plan_groups(Stage& stage, const Exprs& having, bool keeps_states = true);

@@ -23,7 +23,7 @@ bool lock_view(Oid view, bool wait);
 Outcome run(Oid view, catalog::Method method, const char* trigger, const Vec<Oid>& partitions = {});
 
 // Gives its rows to a view that awaits them.
-Outcome fill(Oid view, const char* trigger);
+Outcome fill(Oid oid, const char* trigger);
 
 // Refreshes a view whose writers are locked out, and moves its frontier up to now even if nothing is pending,
 // so that the log and immediate upkeep can take over from each other.
@@ -40,11 +40,11 @@ void record_failure(Oid view, const char* trigger, TimestampTz started_at, const
 
 // If recomputing has become cheaper than applying the view's backlog, marks the view stale and returns true.
 // This transaction may then prune the log as if the view had applied it all.
-bool abandon_backlog(Oid view);
+bool abandon_backlog(Oid oid);
 
 // Moves the recent changes of columnar or hybrid storage into its run, as far as that pays, and drops old runs.
 // The first does nothing if the view is busy. The second is for a refresh, and returns whether any rows moved.
-void compact(Oid view);
+void compact(Oid oid);
 bool compact_storage(const catalog::View& view, const delta::Program& program);
 
 // Each view after those whose stored rows it reads.
@@ -57,7 +57,7 @@ std::span<const catalog::View* const> family_of(const catalog::View& view);
 const char* apply_changes(delta::Run& run, const delta::Program& program, const capture::Pending& pending);
 
 // Rows by which the stored rows with the pending changes differ from a recomputation.
-int64 verify(Oid view);
+int64 verify(Oid oid);
 
 // Waits for the writers that are keeping an immediate view, and holds back others until the transaction ends.
 void lock_out_upkeep(Oid view);

@@ -19,7 +19,7 @@ public:
     // Starts as a copy of `base`, if there is one.
     static Overlay* make(const Layout& layout, const Patch* base = nullptr);
 
-    void insert(Row row) const;
+    void insert(Row stored) const;
     void remove(ItemPointer tid) const;
     bool is_empty() const { return removed->empty() && added->empty(); }
     void release() const {

@@ -38,7 +38,7 @@ Store* open_with_run(Oid storage, const Layout& layout, Overlay* overlay);
 class Layers {
 public:
     // Without `reads_tombstones`, it is good only for an estimate of the cost.
-    Layers(Oid storage, const Overlay* overlay, Oid run, bool reads_tombstones = true);
+    Layers(Oid storage, const Overlay* changes, Oid run, bool reads_tombstones = true);
 
     // A node with the columns of `scan`, a scan of the storage. The run's rows have no valid tuple identifier.
     ir::Rel* over(const ir::Rel* scan) const;
