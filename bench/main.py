@@ -27,6 +27,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "rewrite-tpch": queries.all_tpch,
     "filling": everyday.filling,
     "reading": everyday.reading,
+    "no-views": everyday.no_views,
     "dashboards": everyday.dashboards,
     "awkward-data": awkward.data,
     "awkward-writes": awkward.circumstances,

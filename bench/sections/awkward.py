@@ -15,7 +15,8 @@ STAR = (
     + " ".join(f"JOIN dimension_{n} d{n} ON d{n}.id = key % {n * 1000}" for n in DIMENSIONS)
     + " GROUP BY 1, 2"
 )
-UPDATE_FACTS = "UPDATE facts SET value = value + 1 WHERE id = ANY (ARRAY(SELECT (random() * {rows})::int FROM generate_series(1, {rows} / 1000)))"
+UPDATE_FACTS = """UPDATE facts SET value = value + 1
+                  WHERE id = ANY (ARRAY(SELECT (random() * {rows})::int FROM generate_series(1, {rows} / 1000)))"""
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,24 @@ CASES = [
         ),
         "UPDATE dimension_2 SET label = label + 1 WHERE id = 5",
     ),
-    Case("users left join orders", 1_000_000, "id % 50000", """
-        SELECT u.id, count(f.id), sum(value), max(value) FROM users u LEFT JOIN facts f ON key = u.id GROUP BY u.id""",
-         ("CREATE TABLE users AS SELECT generate_series(1, 60000) AS id", "ALTER TABLE users ADD PRIMARY KEY (id)", "CREATE INDEX ON facts (key)")),
+    Case(
+        "users left join orders",
+        1_000_000,
+        "id % 50000",
+        "SELECT u.id, count(key), sum(value), max(value) FROM users u LEFT JOIN facts ON key = u.id GROUP BY u.id",
+        (
+            "CREATE TABLE users AS SELECT generate_series(1, 60000) AS id",
+            "ALTER TABLE users ADD PRIMARY KEY (id)",
+            "CREATE INDEX ON facts (key)",
+        ),
+    ),
     Case("a window", 500_000, "id % 50000", "SELECT id, rank() OVER (PARTITION BY key ORDER BY value) FROM facts"),
-    Case("the top three of each", 1_000_000, "id % 10000", """
-        SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY key ORDER BY value, id) AS n FROM facts) ranked WHERE n <= 3"""),
+    Case(
+        "the top three of each",
+        1_000_000,
+        "id % 10000",
+        "SELECT * FROM (SELECT id, rank() OVER (PARTITION BY key ORDER BY value) FROM facts) r WHERE rank <= 3",
+    ),
     Case("count(DISTINCT)", 1_000_000, "id % 1000", "SELECT key, count(DISTINCT value) FROM facts GROUP BY key"),
 ]
 
@@ -94,22 +107,39 @@ def circumstances(bench: Bench) -> None:
     """one-row UPDATEs against a bare table: under 100 views, beside a long transaction, and on a new connection"""
     rows = bench.size(200_000)
     with bench.database() as db, Database(db.name) as idle:
-        for schema, mode, count in (("bare", "", 0), ("hundred", "on_commit", 100), ("deferred", "on_commit", 1), ("immediate", "immediate", 1)):
+        for schema, mode, count in (
+            ("bare", "", 0),
+            ("hundred", "on_commit", 100),
+            ("deferred", "on_commit", 1),
+            ("immediate", "immediate", 1),
+        ):
             accounts.create(db, schema, rows)
             for n in range(count):
-                db.create_view(f"{schema}.view_{n}", f"{accounts.SUMS.format(schema=schema)} HAVING count(*) > {n}", mode)
+                db.create_view(
+                    f"{schema}.view_{n}", f"{accounts.SUMS.format(schema=schema)} HAVING count(*) > {n}", mode
+                )
 
         def throughput(label: str, schema: str) -> None:
-            runs = {name: lambda name=name: Pgbench(db, accounts.update_script(name, rows), 1, 2).throughput() for name in ("bare", schema)}
+            runs = {
+                name: lambda name=name: Pgbench(db, accounts.update_script(name, rows), 1, 2).throughput()
+                for name in ("bare", schema)
+            }
             bench.report.figure(label, interleave(bench.rounds(3), runs).ratio(schema, "bare"))
 
         for schema in ("deferred", "immediate"):
             update = "UPDATE {}.accounts SET balance = balance + 1 WHERE id = 1"
             runs = {name: partial(first_statement, db.name, update.format(name)) for name in ("bare", schema)}
-            bench.report_times(f"time of a connection's first: {schema}", interleave(bench.rounds(15), runs), schema, "bare")
+            bench.report_times(
+                f"time of a connection's first: {schema}", interleave(bench.rounds(15), runs), schema, "bare"
+            )
         throughput("throughput under 100 on_commit views", "hundred")
         idle.run("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
         throughput("throughput beside a long transaction: on_commit", "deferred")
         throughput("throughput beside a long transaction: immediate", "immediate")
-        reads = {"view": partial(db.seconds, "TABLE deferred.view_0"), "table": partial(db.seconds, "TABLE bare.branches")}
-        bench.report_times("then reading 200 rows, against a table", interleave(bench.rounds(15), reads), "view", "table")
+        reads = {
+            "view": partial(db.seconds, "TABLE deferred.view_0"),
+            "table": partial(db.seconds, "TABLE bare.branches"),
+        }
+        bench.report_times(
+            "then reading 200 rows, against a table", interleave(bench.rounds(15), reads), "view", "table"
+        )

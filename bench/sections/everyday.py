@@ -1,5 +1,6 @@
 """What the plain uses of a view cost, against the nearest thing that PostgreSQL has by itself."""
 
+import os
 import subprocess
 import time
 from functools import partial
@@ -46,7 +47,9 @@ def filling(bench: Bench) -> None:
                 "ours": partial(db.seconds, "SELECT helios.refresh_view('ours', 'full')"),
                 "builtin": partial(db.seconds, "REFRESH MATERIALIZED VIEW builtin"),
             }
-            bench.report_times(f"recompute: {shape}", interleave(bench.rounds(5), runs), "ours", "builtin", at_most(1.3))
+            bench.report_times(
+                f"recompute: {shape}", interleave(bench.rounds(5), runs), "ours", "builtin", at_most(1.3)
+            )
             db.require_same_rows("TABLE ours", "TABLE builtin")
 
 
@@ -76,8 +79,26 @@ def reading(bench: Bench) -> None:
         bench.report_times("refresh with nothing pending, against SELECT 1", samples, "refresh", "select", at_most(5))
 
 
-def tpcb(db: Database, seconds: int) -> Pgbench:
-    return Pgbench(db, None, 2, seconds)
+def load_tpcb(bench: Bench, name: str, *options: str) -> None:
+    subprocess.run(["pgbench", "-iq", f"--scale={bench.size(10)}", *options, name], check=True, capture_output=True)
+
+
+def tpcb(db: Database, seconds: int, *options: str) -> Pgbench:
+    return Pgbench(db, None, 2, seconds, *options)
+
+
+def no_views(bench: Bench) -> None:
+    """pgbench's TPC-B with the extension and no views, against a server without the library"""
+    plain = f"--port={os.environ['PLAIN_PORT']}"
+    with bench.database() as db:
+        subprocess.run(["createdb", plain, db.name], check=True)
+        load_tpcb(bench, db.name)
+        load_tpcb(bench, db.name, plain)
+        runs = {"loaded": lambda: tpcb(db, 1).throughput(), "plain": lambda: tpcb(db, 1, plain).throughput()}
+        samples = interleave(bench.rounds(15), runs)
+        subprocess.run(["dropdb", plain, db.name], check=True)
+    detail = f"{samples.median('loaded'):,.0f} / {samples.median('plain'):,.0f} per second"
+    bench.report.figure("throughput", samples.ratio("loaded", "plain"), at_least(0.98), detail)
 
 
 def watch_dashboards(db: Database, load: Pgbench, times: list[float]) -> float:
@@ -90,8 +111,8 @@ def watch_dashboards(db: Database, load: Pgbench, times: list[float]) -> float:
 def dashboards(bench: Bench) -> None:
     """pgbench's TPC-B under three on_commit views, with a reader of unchanged SQL ten times a second"""
     with bench.database() as db, bench.database(name="bare") as bare:
-        for each in (db, bare):
-            subprocess.run(["pgbench", "-iq", f"--scale={bench.size(10)}", each.name], check=True, capture_output=True)
+        load_tpcb(bench, db.name)
+        load_tpcb(bench, bare.name)
         for number, query in enumerate(DASHBOARDS):
             db.create_view(f"dashboard_{number}", query, "on_commit")
         times: list[float] = []

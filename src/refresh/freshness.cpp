@@ -32,6 +32,24 @@ const char* why_stale(const catalog::View& view, const delta::Program& program, 
     return nullptr;
 }
 
+// While no transaction is running or has ended, every snapshot sees the same.
+struct Lull {
+    Oid view;
+    TransactionId next_transaction;
+    uint64 generation;
+    bool operator==(const Lull&) const = default;
+};
+
+std::optional<Lull> lull_of(const catalog::View& view, Snapshot snapshot) {
+    if (snapshot->xmin != snapshot->xmax || TransactionIdIsValid(GetTopTransactionIdIfAny())) return std::nullopt;
+    return Lull{view.oid, snapshot->xmax, catalog::generation()};
+}
+
+Lull& last_fresh(const catalog::View& view) {
+    static std::array<Lull, 61> lulls;
+    return lulls[view.oid % lulls.size()];
+}
+
 }  // namespace
 
 int64 Freshness::staleness() const {
@@ -57,7 +75,13 @@ Freshness freshness_of(const catalog::View& view, const delta::Program& program,
     if (freshness.can_catch_up && !freshness.replaced.empty()) freshness.stale_reason = freshness.replaced[0].reason;
     freshness.pending =
         make<capture::Pending>(view.sources, freshness.state->frontier, view.is_immediate() ? nullptr : snapshot);
+    if (const std::optional<Lull> lull = lull_of(view, snapshot); lull && freshness.is_fresh())
+        last_fresh(view) = *lull;
     return freshness;
+}
+
+bool is_still_fresh(const catalog::View& view, Snapshot snapshot) {
+    return lull_of(view, snapshot) == last_fresh(view);
 }
 
 // The planner takes a table that was never vacuumed to have ten pages at least.

@@ -241,6 +241,7 @@ private:
 
     const char* why_not_real_time(const View& view, const delta::Program& program) {
         if (const char* reason = why_tables_must_be_read()) return reason;
+        if (refresh::is_still_fresh(view, request_->snapshot)) return nullptr;
         const refresh::Freshness freshness = refresh::freshness_of(view, program, request_->snapshot);
         if (const auto stale = StaleSlices::find(view, program, freshness, nullptr)) return why_not_mix(*stale);
         if (freshness.stale_reason != nullptr || freshness.is_fresh()) return freshness.stale_reason;

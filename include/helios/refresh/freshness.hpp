@@ -29,6 +29,9 @@ struct Freshness {
 
 Freshness freshness_of(const catalog::View& view, const delta::Program& program, Snapshot snapshot);
 
+// Whether freshness_of() has found the view fresh under a snapshot that is the same as this one.
+bool is_still_fresh(const catalog::View& view, Snapshot snapshot);
+
 // A rough count of the rows in the view's sources, from the planner's statistics.
 double source_rows(const delta::Program& program);
 // `dead` row versions may have swollen the tables since they were last counted.

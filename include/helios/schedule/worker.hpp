@@ -43,7 +43,7 @@ Round refresh_views(TimestampTz last_commit);
 void report_other_tasks(bool waiting);
 
 // Returns whether the failure could be recorded.
-bool record_failure(Oid view, const char* trigger, TimestampTz started_at, const char* message);
+bool record_failure(Oid oid, const char* trigger, TimestampTz started_at, const char* message);
 
 // Records the failures that users' sessions have left on the board.
 void record_manual_failures();
