@@ -37,19 +37,28 @@ Vec<InstalledTrigger> installed_triggers(Oid relid) {
     return found;
 }
 
+void create_trigger(Oid table, catalog::SourceId source, int16 events, Expr* condition = nullptr) {
+    CreateTrigStmt* statement = makeNode(CreateTrigStmt);
+    statement->trigname = pstrdup("helios_capture");
+    statement->args = lappend(NIL, makeString(format("{}", source.encoded())));
+    statement->row = events != TRIGGER_TYPE_TRUNCATE;
+    statement->timing = TRIGGER_TYPE_AFTER;
+    statement->events = events;
+    CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid,
+                          pg::support_function("capture"), InvalidOid, as_node(condition), true, false,
+                          TRIGGER_FIRES_ALWAYS);
+    CommandCounterIncrement();
+}
+
+// Where no view needs the rows, a condition notes each insertion, which saves queueing and fetching it.
 void create_triggers(Oid table, catalog::SourceId source) {
-    for (const bool for_rows : {true, false}) {
-        CreateTrigStmt* statement = makeNode(CreateTrigStmt);
-        statement->trigname = pstrdup("helios_capture");
-        statement->args = lappend(NIL, makeString(format("{}", source.encoded())));
-        statement->row = for_rows;
-        statement->timing = TRIGGER_TYPE_AFTER;
-        statement->events =
-            for_rows ? TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE : TRIGGER_TYPE_TRUNCATE;
-        CreateTriggerFiringOn(statement, nullptr, table, InvalidOid, InvalidOid, InvalidOid,
-                              pg::support_function("capture"), InvalidOid, nullptr, true, false, TRIGGER_FIRES_ALWAYS);
-        CommandCounterIncrement();
-    }
+    create_trigger(table, source, TRIGGER_TYPE_TRUNCATE);
+    if (catalog::find_source(source)->keeps_rows)
+        return create_trigger(table, source, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
+    create_trigger(table, source, TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
+    create_trigger(table, source, TRIGGER_TYPE_INSERT,
+                   pg::call(pg::support_function("needs_new_row"),
+                            {pg::null_const({INTERNALOID}), pg::int8_const(source.encoded()), pg::int8_const(table)}));
 }
 
 void drop_trigger(Oid table, const InstalledTrigger& trigger) {
@@ -133,11 +142,11 @@ Row row_in(TupleTableSlot* slot, const Recorder& recorder) {
 }
 
 // A statement's call has its own FmgrInfo for each table and trigger.
-const Recorder* recorder_for(FmgrInfo* call, const TriggerData* event) {
-    if (call->fn_extra == nullptr) {
-        const catalog::Source* source = catalog::find_source(source_of(*event->tg_trigger));
-        if (source != nullptr)
-            call->fn_extra = in_context(call->fn_mcxt, [&] { return make<Recorder>(*source, event->tg_relation); });
+const Recorder* recorder_for(FmgrInfo* call, Fn<catalog::SourceId()> id, Oid relid) {
+    if (const catalog::Source* source = call->fn_extra == nullptr ? catalog::find_source(id()) : nullptr) {
+        Relation table = table_open(relid, NoLock);
+        call->fn_extra = in_context(call->fn_mcxt, [&] { return make<Recorder>(*source, table); });
+        table_close(table, NoLock);
     }
     return static_cast<Recorder*>(call->fn_extra);
 }
@@ -236,8 +245,19 @@ HELIOS_FUNCTION(helios_capture) {
     }
     if (TRIGGER_FIRED_BY_TRUNCATE(event->tg_event)) {
         capture::on_truncate(capture::source_of(*event->tg_trigger), event->tg_relation);
-    } else if (const capture::Recorder* recorder = capture::recorder_for(fcinfo->flinfo, event)) {
+    } else if (const capture::Recorder* recorder = capture::recorder_for(
+                   fcinfo->flinfo, [&] { return capture::source_of(*event->tg_trigger); },
+                   RelationGetRelid(event->tg_relation))) {
         capture::on_row(*recorder, event);
     }
     return PointerGetDatum(nullptr);
+}
+
+// A view that needs the rows may have come since the trigger was made.
+HELIOS_FUNCTION(helios_needs_new_row) {
+    using namespace helios;  // NOLINT(google-build-using-namespace)
+    const capture::Recorder* recorder = capture::recorder_for(
+        fcinfo->flinfo, [&] { return catalog::SourceId::decode(PG_GETARG_INT64(1)); }, PG_GETARG_OID(2));
+    if (recorder != nullptr && !recorder->keeps_rows()) recorder->record(nullptr, nullptr);
+    PG_RETURN_BOOL(recorder != nullptr && recorder->keeps_rows());
 }

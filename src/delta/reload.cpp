@@ -71,10 +71,9 @@ void Reload::remove(const Slice& slice) {
     if (layers) layers->release();
 }
 
-// Without buckets, a slice is all of one partition.
 void Reload::add(const Slice& slice) {
     Rel* input = ir::with_replaced(whole_.input.rel, slicing_.scan, scan_partitions(slice.partitions, slicing_.scan));
-    if (slicing_.bucket != nullptr) input = ir::make_select({input}, {slice.condition});
+    if (slice.is_part_of_them) input = ir::make_select({input}, {slice.condition});
     Stage& stage = program_.top();
     stage.rel = whole_.grouping ? ir::with_replaced(whole_.rel, whole_.rel->inputs[0], input) : input;
     run_.extend(stage);

@@ -163,7 +163,7 @@ public:
             first = last;
         }
         if (partitions_.has_changed(partitions_.fallback()))
-            partitions_.add_to(slices.push({pg::null_test(slicing_.keys[0], IS_NULL), {}}).partitions,
+            partitions_.add_to(slices.push({pg::null_test(slicing_.keys[0], IS_NULL), {}, true}).partitions,
                                partitions_.fallback());
         evaluator_.close();
         return in_order_ ? std::optional(slices) : std::nullopt;
@@ -237,9 +237,10 @@ private:
         while (last + 1 < partitions_.region_count() && low(last + 1) <= most) last++;
         for (const int edge : {first - 1, last}) edges.push_unique(edge);
         for (const int edge : edges) check_order_at(edge);
-        Slice slice{pg::conjunction(conditions), {}};
+        Slice slice{pg::conjunction(conditions), {}, edges.size() > 2};
         for (int region = first; region <= last; region++) {
             if (!partitions_.is_void(region)) partitions_.add_to(slice.partitions, partitions_.owner(region));
+            slice.is_part_of_them |= partitions_.owner(region) == partitions_.fallback();
         }
         return slice;
     }

@@ -2,6 +2,11 @@
 
 CREATE FUNCTION helios_store.capture() RETURNS trigger LANGUAGE c AS 'MODULE_PATHNAME', 'helios_capture';
 
+-- The condition of a trigger. Its first argument keeps SQL from calling it.
+CREATE FUNCTION helios_store.needs_new_row(internal, source int8, partition int8) RETURNS bool
+LANGUAGE c AS 'MODULE_PATHNAME', 'helios_needs_new_row';
+GRANT EXECUTE ON FUNCTION helios_store.needs_new_row TO PUBLIC;
+
 CREATE FUNCTION helios_store.image(VARIADIC "any") RETURNS bytea
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_image';
 
@@ -37,6 +42,7 @@ CREATE AGGREGATE helios_store.state(kind int4, sort_operator oid, "any") (
     DESERIALFUNC = helios_store.state_receive, PARALLEL = SAFE);
 
 COMMENT ON FUNCTION helios_store.capture IS 'The trigger that captures changes to the sources of views';
+COMMENT ON FUNCTION helios_store.needs_new_row IS 'Notes an insertion, unless a view needs the row itself';
 COMMENT ON FUNCTION helios_store.image IS 'Values as bytes, to compare those that have no equality';
 COMMENT ON FUNCTION helios_store.key_hash IS 'The hash by which a stored row is found';
 COMMENT ON FUNCTION helios_store.single_row IS 'Raises an error if a scalar subquery has more than one row';

@@ -25,6 +25,7 @@ public:
 
     // Either row may be absent. Both have at least width() columns.
     void record(const Row* before, const Row* after) const;
+    bool keeps_rows() const { return keeps_rows_; }
     int width() const { return width_; }
 
 private:

@@ -22,8 +22,9 @@ const char* plan_slicing(Program& program);
 Exprs partition_key(Relation table);
 
 struct Slice {
-    Expr* condition;      // over Slicing::keys
-    Vec<Oid> partitions;  // those whose rows can meet it
+    Expr* condition;               // over Slicing::keys
+    Vec<Oid> partitions;           // those whose rows can meet it
+    bool is_part_of_them = false;  // otherwise all of their rows do
 };
 
 // The slices that changes to these partitions, of any level, can reach. The partitioned table itself stands for the
