@@ -113,14 +113,15 @@ void reconcile_table(Oid table) {
 }
 
 // Returns the source whose writers took too long, with none of the locks kept.
-const catalog::SourceUse* try_locking(const catalog::SourceUse& first, const Vec<catalog::SourceUse>& sources) {
+const catalog::SourceUse* try_locking(const catalog::SourceUse& first, const Vec<catalog::SourceUse>& sources,
+                                      LOCKMODE mode) {
     const catalog::SourceUse* awaited = &first;
     ErrorData* error = pg::attempt([&] {
-        tables_of(first.id, ShareRowExclusiveLock);
+        tables_of(first.id, mode);
         const int level = NewGUCNestLevel();
         set_config_option("lock_timeout", format("{}", std::max(DeadlockTimeout / 4 / sources.size(), 1)), PGC_USERSET,
                           PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-        for (const catalog::SourceUse& source : sources) tables_of((awaited = &source)->id, ShareRowExclusiveLock);
+        for (const catalog::SourceUse& source : sources) tables_of((awaited = &source)->id, mode);
         AtEOXact_GUC(true, level);
     });
     if (error == nullptr) return nullptr;
@@ -214,9 +215,9 @@ bool is_detaching(const Vec<Oid>& tables) {
 }
 
 // Holding one table while waiting long for another could deadlock with a writer, who might be the one to fail.
-void lock_out_writers(const Vec<catalog::SourceUse>& sources) {
+void lock_out_writers(const Vec<catalog::SourceUse>& sources, LOCKMODE mode) {
     const catalog::SourceUse* first = sources.empty() ? nullptr : sources.begin();
-    while (first != nullptr) first = try_locking(*first, sources);
+    while (first != nullptr) first = try_locking(*first, sources, mode);
 }
 
 void reconcile_triggers(const Vec<Oid>& tables) {

@@ -175,7 +175,7 @@ void on_family_changed(Oid parent, Oid child) {
     }
 }
 
-// A new expression for a generated column rewrites its values, and fires no trigger.
+// A new expression for a generated column changes its values, and fires no trigger. Only a stored one is captured.
 void on_default_set(Oid table, AttrNumber column) {
     const char* name = get_attname(table, column, true);
     if (name == nullptr || get_attgenerated(table, column) == '\0') return;
@@ -183,7 +183,10 @@ void on_default_set(Oid table, AttrNumber column) {
         return source.columns.contains(get_attnum(source.id.relid, name));
     };
     invalidate_where(readers_of_family(table), format("generated column \"{}\" was redefined", name),
-                     [&](const View& view) { return std::ranges::any_of(view.sources, has_column); });
+                     [&](const View& view) {
+                         return get_attgenerated(table, column) != ATTRIBUTE_GENERATED_STORED ||
+                                std::ranges::any_of(view.sources, has_column);
+                     });
 }
 
 // The server protects the columns that a view names, but not those inside a value.

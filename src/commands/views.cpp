@@ -224,6 +224,8 @@ void adopt_view(Oid oid, const Vec<catalog::Option>& given) {
 // Whether changes are logged, and how the view is read, are settled with readers and writers locked out.
 void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query) {
     require_owner(catalog::get_view(oid).oid);
+    // The writers of an immediate view lock it after their tables, so this must too.
+    if (const View& view = catalog::get_view(oid); view.is_immediate()) capture::lock_out_writers(view.sources);
     if (query != nullptr) LockRelationOid(oid, AccessExclusiveLock);
     pg::lock_object(pg::LockKind::Refresh, oid, 0, AccessExclusiveLock, true);  // to which a worker yields
     refresh::lock_view(oid, true);
@@ -273,8 +275,8 @@ void drop_view(Oid view, bool cascade) {
 
 void drop_remains(const View& view) {
     catalog::forget_view(view.oid);
+    refresh::release_sources(view.sources, view.is_immediate());  // whose writers use its stores
     drop_parts(view);
-    refresh::release_sources(view.sources);
     schedule::view_dropped(view.oid, view.options);
 }
 

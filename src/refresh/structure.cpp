@@ -109,11 +109,13 @@ void install(const catalog::View& view) {
     release_sources(view.sources);
 }
 
-// Writers' locks also keep out a transaction that is adding a view, and counting on the triggers.
-void release_sources(const Vec<catalog::SourceUse>& sources) {
+// Dropping a trigger takes the strongest lock, and coming to that by steps could deadlock with a writer.
+// It also keeps out a transaction that is adding a view, and counting on the triggers.
+void release_sources(const Vec<catalog::SourceUse>& sources, bool locks_all) {
     Vec<catalog::SourceUse> unused = sources;
     unused.erase_if([](const catalog::SourceUse& source) { return catalog::find_source(source.id) != nullptr; });
-    capture::lock_out_writers(unused);
+    capture::lock_out_writers(locks_all ? sources : unused,
+                              unused.empty() ? ShareRowExclusiveLock : AccessExclusiveLock);
     for (const catalog::SourceUse& source : unused) capture::reconcile_triggers(capture::tables_of(source.id, NoLock));
     for (const catalog::SourceUse& source : sources) capture::prune_log(source.id);
 }

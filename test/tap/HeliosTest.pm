@@ -6,9 +6,10 @@ use warnings;
 
 use Exporter 'import';
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
-our @EXPORT = qw(configure start_node install run eventually status create_view set_setting close_gate
+our @EXPORT = qw(configure start_node install run eventually status create_view set_setting close_gate start_load
   $WORKERS $SHOP $SHOP_VIEWS $SHOP_WRITES $VERIFIED $STATES);
 
 our $WORKERS = "pg_stat_activity WHERE backend_type = 'helios_mv worker'";
@@ -94,6 +95,36 @@ sub close_gate
 	my $session = $node->background_psql($database // 'postgres');
 	$session->query_safe('SELECT pg_advisory_lock(1)');
 	return $session;
+}
+
+my $load_script = <<'END';
+\set id random(1, 600)
+\set choice random(1, 20)
+BEGIN;
+\if :choice = 1
+UPDATE shops SET town = 'town ' || :id % 3 WHERE id = :id % 10 + 1;
+\elif :choice = 2
+SELECT helios.refresh_view('by_hand', 'incremental');
+\elif :choice < 6
+DELETE FROM sales WHERE id = :id;
+\else
+INSERT INTO sales VALUES (:id, :choice % 10 + 1, :id) ON CONFLICT (id) DO UPDATE SET amount = sales.amount + 1, shop = excluded.shop;
+\endif
+COMMIT;
+SELECT nextval('progress');
+END
+
+# Starts three clients that change the shop, and returns their IPC::Run harness once they have done some work.
+sub start_load
+{
+	my $goal = run("CREATE SEQUENCE IF NOT EXISTS progress; SELECT nextval('progress')") + 20 + int rand 100;
+	my $script = PostgreSQL::Test::Utils::tempdir . '/load';
+	append_to_file($script, $load_script);
+	my $load = IPC::Run::start(
+		[ 'pgbench', '-n', '-c3', '-T600', '-f', $script, $node->connstr('postgres') . ' application_name=load' ],
+		'>', '/dev/null', '2>&1');
+	$node->poll_query_until('postgres', "SELECT last_value > $goal FROM progress") or die 'the load made no progress';
+	return $load;
 }
 
 sub run

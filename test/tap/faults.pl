@@ -7,25 +7,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('restart_after_crash = on', "helios.retry_delay = '50ms'", "wal_writer_delay = '20ms'");
-run("$SHOP $SHOP_WRITES $SHOP_VIEWS CREATE SEQUENCE progress");
-
-my $script = PostgreSQL::Test::Utils::tempdir . '/load';
-append_to_file($script, <<'END');
-\set id random(1, 600)
-\set choice random(1, 20)
-BEGIN;
-\if :choice = 1
-UPDATE shops SET town = 'town ' || :id % 3 WHERE id = :id % 10 + 1;
-\elif :choice = 2
-SELECT helios.refresh_view('by_hand', 'incremental');
-\elif :choice < 6
-DELETE FROM sales WHERE id = :id;
-\else
-INSERT INTO sales VALUES (:id, :choice % 10 + 1, :id) ON CONFLICT (id) DO UPDATE SET amount = sales.amount + 1, shop = excluded.shop;
-\endif
-COMMIT;
-SELECT nextval('progress');
-END
+run("$SHOP $SHOP_WRITES $SHOP_VIEWS");
 
 sub one_of
 {
@@ -52,11 +34,7 @@ my @faults = (
 for my $round (0 .. ($ENV{FAULT_ROUNDS} // @faults) - 1)
 {
 	my ($name, $fault) = @{ $faults[ $round < @faults ? $round : rand @faults ] };
-	my $goal = run("SELECT nextval('progress')") + 20 + int rand 100;
-	my $load = IPC::Run::start(
-		[ 'pgbench', '-n', '-c3', '-T600', '-f', $script, $node->connstr('postgres') . ' application_name=load' ],
-		'>', \my $output, '2>&1');
-	$node->poll_query_until('postgres', "SELECT last_value > $goal FROM progress") or die 'the load made no progress';
+	my $load = start_load();
 	$fault->();
 	$load->kill_kill;
 	is(run($VERIFIED), 't', "round $round: $name");

@@ -43,6 +43,20 @@ $node->wait_for_log(qr/ready to accept connections/, $log_offset);
 $gate->{run}->kill_kill;
 eventually('TABLE total', 4, 'after a crash, the interrupted change is applied once');
 
+$gate = close_gate();
+my $creator = $node->background_psql('postgres');
+$creator->query_until(qr/started/, q{\echo started
+	CREATE MATERIALIZED VIEW orphan WITH (helios.refresh = immediate, helios.real_time = false) AS SELECT sum(slow(n)) FROM items;
+});
+eventually("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE wait_event = 'PgSleep'", 't',
+	'a session dies while it fills a view');
+$creator->{run}->kill_kill;
+$gate->quit;
+eventually(status('orphan', 'state'), 'fresh', 'a worker finishes that');
+is(run('INSERT INTO items VALUES (10); TABLE orphan; DELETE FROM items WHERE n = 10'),
+	14, 'and the view is immediate');
+run("DROP MATERIALIZED VIEW orphan; SELECT helios.refresh_view('total')");
+
 set_setting('max_concurrent_refreshes', 0);
 $node->restart;
 run('INSERT INTO items VALUES (1)');

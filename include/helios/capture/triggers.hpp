@@ -27,7 +27,7 @@ bool needs_triggers(catalog::SourceId source);
 bool is_detaching(const Vec<Oid>& tables);
 
 // Waits for those who write to the sources, and keeps them out until the transaction ends.
-void lock_out_writers(const Vec<catalog::SourceUse>& sources);
+void lock_out_writers(const Vec<catalog::SourceUse>& sources, LOCKMODE mode = ShareRowExclusiveLock);
 
 // Gives each table enabled triggers for every source that it is part of, and for no other.
 void reconcile_triggers(const Vec<Oid>& tables);

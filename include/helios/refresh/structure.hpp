@@ -22,6 +22,7 @@ void install(const catalog::View& view);
 Vec<Oid> stores_of(Oid definition);
 
 // Drops the triggers and log of each source that no view uses any more.
-void release_sources(const Vec<catalog::SourceUse>& sources);
+// With `locks_all`, the writers of the other sources wait too.
+void release_sources(const Vec<catalog::SourceUse>& sources, bool locks_all = false);
 
 }  // namespace helios::refresh
