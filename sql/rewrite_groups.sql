@@ -42,12 +42,14 @@ SELECT verdict($$SELECT weight::text, count(*) FROM sale GROUP BY 1$$);
 -- The tables supply the rows that the view lacks, those with NULL included.
 CALL only_view($$SELECT kind, sum(units) FROM sale WHERE price < 400 GROUP BY kind$$);
 SELECT verdict($$SELECT kind, avg(units), count(*) FROM sale GROUP BY ROLLUP (kind)$$);
+SELECT verdict($$SELECT count(DISTINCT kind), sum(units) FROM sale$$);
 
 -- Keys choose between the arms of a CASE, and come out of exact sums as factors.
 CALL only_view($$SELECT kind, buyer_id, sum(price), sum(units) AS units, max(price), sum(units * units) AS squares, sum(id) AS ids FROM sale GROUP BY 1, 2$$);
 SELECT verdict($$SELECT buyer_id, sum(CASE WHEN kind = 'web' THEN price ELSE 0 END), avg(CASE kind WHEN 'shop' THEN units END),
                         max(CASE WHEN kind = 'none' THEN price END), count(CASE WHEN kind <> 'web' THEN 1 END) FROM sale GROUP BY 1$$);
 SELECT verdict($$SELECT kind, sum(price * 1.19), avg(price * b.tier), sum(2 * units - s.id), stddev(units) FROM sale s JOIN buyer b ON b.id = buyer_id GROUP BY 1$$);
+SELECT verdict($$SELECT kind, buyer_id, avg(coalesce(price, 0.001)), sum(coalesce(price, 0.001)), sum(-units) FROM sale GROUP BY 1, 2$$);
 SELECT verdict($$SELECT kind, sum(price + units) FROM sale GROUP BY 1$$);
 SELECT verdict($$SELECT kind, sum(units / 2) FROM sale GROUP BY 1$$);
 SELECT verdict($$SELECT kind, sum(units * 'Infinity'::numeric) FROM sale GROUP BY 1$$);
@@ -59,6 +61,7 @@ SELECT verdict($$SELECT kind FROM sale UNION ALL SELECT name FROM city$$);
 SELECT verdict($$SELECT b.name, count(*), count(s.id), avg(s.price), sum(b.tier), count(DISTINCT s.kind)
                  FROM buyer b LEFT JOIN sale s ON s.buyer_id = b.id AND s.kind <> 'web' GROUP BY 1$$);
 SELECT verdict($$SELECT b.name, sum(coalesce(s.price, 1)) FROM buyer b LEFT JOIN sale s ON s.buyer_id = b.id GROUP BY 1$$);
+SELECT verdict($$SELECT b.name, max(coalesce(s.price, 1)) FROM buyer b LEFT JOIN sale s ON s.buyer_id = b.id GROUP BY 1$$);
 
 -- Products are multiplied out, so the constants in them need not be the view's.
 SELECT verdict($$SELECT kind, avg((1.5 - units) * (units + buyer_id)), count(units * (2 - units)) FROM sale GROUP BY 1$$);

@@ -48,6 +48,11 @@ CALL only_view($$SELECT b.id AS buyer, c.id AS city FROM buyer b FULL JOIN city 
 SELECT verdict($$SELECT b.id, c.id FROM city c FULL JOIN buyer b ON b.city_id = c.id$$);
 SELECT verdict($$SELECT b.id, c.id FROM city c LEFT JOIN buyer b ON b.city_id = c.id$$);
 
+-- A count of partners gives the groups of the inner join, but not the aggregates that saw the other rows.
+CALL only_view($$SELECT b.tier, count(s.id), sum(s.units), max(b.id) FROM buyer b LEFT JOIN sale s ON s.buyer_id = b.id GROUP BY 1$$);
+SELECT verdict($$SELECT b.tier, count(*), avg(s.units) FROM buyer b JOIN sale s ON s.buyer_id = b.id GROUP BY 1$$);
+SELECT verdict($$SELECT b.tier, max(b.id) FROM buyer b JOIN sale s ON s.buyer_id = b.id GROUP BY 1$$);
+
 -- A table that is read twice can be paired either way round.
 CALL only_view($$SELECT a.name AS first, b.name AS second FROM buyer a JOIN buyer b ON a.tier = b.id$$);
 SELECT verdict($$SELECT a.name, b.name FROM buyer a JOIN buyer b ON b.tier = a.id$$);

@@ -48,6 +48,20 @@ CALL only_view($$SELECT DISTINCT tier, city_id FROM buyer WHERE id NOT IN (SELEC
 SELECT verdict($$SELECT DISTINCT tier, city_id FROM buyer WHERE id NOT IN (SELECT units FROM sale) ORDER BY 2 DESC$$);
 SELECT verdict($$SELECT DISTINCT tier FROM buyer WHERE id NOT IN (SELECT units FROM sale)$$);
 
+-- A view that only selects rows, by a subquery, can be filtered and grouped further.
+CALL only_view($$SELECT id, tier, 1 AS one FROM buyer b WHERE EXISTS (SELECT FROM sale WHERE buyer_id = b.id) AND id > 2$$);
+SELECT verdict($$SELECT count(*), 1 AS one FROM buyer b WHERE EXISTS (SELECT FROM sale WHERE buyer_id = b.id) AND id > 2 AND id < 0$$);
+SELECT verdict($$SELECT tier, count(*), rank() OVER (ORDER BY max(id)) FROM buyer b
+                 WHERE id > 2 AND id < 20 AND EXISTS (SELECT FROM sale WHERE buyer_id = b.id) GROUP BY 1 HAVING min(id) > 3$$);
+SELECT verdict($$SELECT count(*) FROM buyer b WHERE EXISTS (SELECT FROM sale WHERE buyer_id = b.id)$$);
+SELECT verdict($$SELECT id FROM buyer b WHERE EXISTS (SELECT FROM sale WHERE buyer_id = b.id) AND id > 2 AND name > ''$$);
+
+-- A few values are tried one by one, and a pattern lies within a shorter prefix.
+CALL only_view($$SELECT id, kind, units FROM sale WHERE kind LIKE 'p%' AND units % 5 <> 0$$);
+SELECT verdict($$SELECT id FROM sale WHERE kind IN ('phone', 'post') AND units > 5 AND units <= 9$$);
+SELECT verdict($$SELECT id FROM sale WHERE (kind LIKE 'ph_n%') IS TRUE AND (units = 1 OR units IN (2, NULL))$$);
+SELECT verdict($$SELECT id FROM sale WHERE kind LIKE '_p%' AND units BETWEEN 5 AND 9$$);
+
 -- An order is only that of its own collation.
 CALL only_view($$SELECT id, kind FROM sale WHERE kind > 'q' COLLATE "C"$$);
 SET helios.partial_matching = off;

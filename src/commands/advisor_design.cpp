@@ -2,8 +2,8 @@
 #include "helios/commands/advisor.hpp"
 #include "helios/ir/rel.hpp"
 #include "helios/ir/survey.hpp"
-#include "helios/pg/compat.hpp"
-#include "helios/rewrite/facts.hpp"
+
+#include "helios/rewrite/match.hpp"
 #include "helios/rewrite/periods.hpp"
 
 namespace helios::commands {
@@ -70,13 +70,7 @@ TargetEntry* add_output(Query* query, Expr* expr, Vec<const char*>& names) {
 Design print_design(const Vec<const Need*>& needs, const Join& from, const Exprs& keys, const Exprs& aggregates) {
     Query* query = copy(needs[0]->tables);
     Vec<const char*> names;
-    for (Expr* expr : keys) {
-        const ir::Key key = ir::key_of(expr);
-        TargetEntry* target = add_output(query, expr, names);
-        target->ressortgroupref = target->resno;
-        query->groupClause =
-            lappend(query->groupClause, pg::sort_clause(target->resno, key.equality, key.order, false, key.hashable));
-    }
+    for (Expr* key : keys) add_group_key(query, add_output(query, key, names), ir::key_of(key));
     const char* grain = keys.empty() ? "totals" : format("by_{}", join(names, "_"));
     for (Expr* call : aggregates) add_output(query, call, names);
     query->hasAggs = true;

@@ -88,6 +88,7 @@ Expr* Aggregator::within_group(const Aggref* part, Expr* argument) {
     if (Expr* column = stored(with_argument(part, argument))) return is_exact_sum(part) ? as_numeric(column) : column;
     if (Expr* value = mapper_.tentatively([&] { return of_key(part, argument); })) return value;
     if (const auto* cases = AS(CaseExpr, argument)) return of_cases(part, cases);
+    if (const auto* choice = AS(CoalesceExpr, argument)) return of_default(part, choice);
     if (!is_exact_number(argument) || (!is_exact_sum(part) && aggregate::kind_of(part) != Kind::Count)) return nullptr;
     // Whole stored expressions are tried before their parts.
     for (const bool keeps_stored : {true, false}) {
@@ -128,6 +129,20 @@ Expr* Aggregator::of_cases(const Aggref* part, const CaseExpr* argument) {
         result->casecollid = InvalidOid;
     }
     return as_expr(result);
+}
+
+// The default counts once for each NULL. Where there is none, not even its scale may show.
+Expr* Aggregator::of_default(const Aggref* part, const CoalesceExpr* argument) {
+    const std::span<Expr*> choices = each<Expr>(argument->args);
+    if (!is_exact_sum(part) || choices.size() != 2 || !IsA(choices[1], Const)) return nullptr;
+    Expr* rows = mapper_.stored(pg::count_rows());
+    Expr* known = within_group(pg::aggregate_call(F_COUNT_ANY, INT8OID, {choices[0]}), choices[0]);
+    Expr* sum = rows && known ? within_group(part, choices[0]) : nullptr;
+    if (sum == nullptr) return nullptr;
+    Expr* defaults =
+        pg::builtin_operator("*", as_numeric(choices[1]), as_numeric(pg::builtin_operator("-", rows, known)));
+    return pg::case_when(pg::builtin_operator("=", rows, known), sum,
+                         pg::builtin_operator("+", pg::coalesce(sum, as_numeric(pg::int4_const(0))), defaults));
 }
 
 bool Aggregator::is_key(Expr* value) {

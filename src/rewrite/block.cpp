@@ -9,15 +9,8 @@
 namespace helios::rewrite {
 namespace {
 
-bool has_limit(const Query* query) { return query->limitCount != nullptr || query->limitOffset != nullptr; }
-
 bool groups_rows(const Query* query) {
     return query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != nullptr;
-}
-
-bool only_selects(const Query* query) {
-    return !groups_rows(query) && !has_limit(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
-           query->sortClause == NIL && query->distinctClause == NIL;
 }
 
 // Whether an aggregate belongs to another level than the one it is written in, and one of the two is this.
@@ -168,6 +161,13 @@ Expr* add_anti_join(Block& block, const Query* inner) {
 }
 
 }  // namespace
+
+bool has_limit(const Query* query) { return query->limitCount != nullptr || query->limitOffset != nullptr; }
+
+bool only_selects(const Query* query) {
+    return !groups_rows(query) && !has_limit(query) && !query->hasWindowFuncs && !query->hasTargetSRFs &&
+           query->sortClause == NIL && query->distinctClause == NIL;
+}
 
 bool Block::is_grouped() const { return groups_rows(query); }
 

@@ -1,11 +1,12 @@
 // Rule: two queries whose trees are equal once names and outputs are erased have the same rows, and any output that is
 // made of the view's can be computed from them. Stored rows have no order, so ORDER BY is applied again. A LIMIT that
-// the view lacks is applied on top.
+// the view lacks is applied on top. So are further conditions, grouping and windows, if the view only selects rows.
 #include "helios/rewrite/exact.hpp"
 
 #include "helios/pg/blocks.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/pg/statement.hpp"
+#include "helios/rewrite/block.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -48,8 +49,6 @@ void erase_entry(RangeTblEntry* entry, bool keeps_columns) {
     entry->alias = entry->join_using_alias = nullptr;
     entry->inFromCl = true;
 }
-
-bool has_limit(const Query* query) { return query->limitCount != nullptr || query->limitOffset != nullptr; }
 
 // Whether the order or the numbering of the outputs has a part in choosing the rows.
 bool is_rigid(const Query* query) { return query->hasDistinctOn || query->groupingSets != NIL; }
@@ -94,6 +93,12 @@ Query* row_source(const Query* query, bool with_limit) {
     return source;
 }
 
+bool only_filters(const Query* query) {
+    Query unsorted = *query;
+    unsorted.sortClause = NIL;
+    return query->setOperations == nullptr && only_selects(&unsorted);
+}
+
 bool looks_alike(const Query* left, const Query* right) {
     return (left->hasAggs == right->hasAggs || left->groupClause != NIL) &&
            left->hasWindowFuncs == right->hasWindowFuncs &&
@@ -101,19 +106,42 @@ bool looks_alike(const Query* left, const Query* right) {
            list_length(left->jointree->fromlist) == list_length(right->jointree->fromlist);
 }
 
-// The expression over the outputs of `definition`, which are the first columns of the table at `index`, or null.
-Expr* from_outputs(const Expr* expr, const Query* definition, int index) {
+// The expression over the outputs of `definition`, which are the first columns of table 1, or null.
+Node* from_outputs(const void* expr, const Query* definition, bool may_aggregate) {
     bool failed = false;
     Node* result = pg::mutate(expr, [&](Node* node, int) -> Node* {
+        // A constant must not come from the rows, of which an aggregate may find none.
         for (const auto* output : each<TargetEntry>(definition->targetList)) {
-            if (!output->resjunk && equal(output->expr, node))
-                return as_node(pg::column_of(index, output->resno, pg::type_of(node)));
+            if (!output->resjunk && equal(output->expr, node) && !(may_aggregate && tables_in(node).empty()))
+                return as_node(pg::column_of(1, output->resno, pg::type_of(node)));
         }
-        failed |= IsA(node, Var) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc) ||
-                  IsA(node, SubLink);
+        const bool reads_many_rows = IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc);
+        failed |= IsA(node, Var) || IsA(node, SubLink) || (reads_many_rows && !may_aggregate);
         return failed ? node : nullptr;
     });
-    return failed || expression_returns_set(result) ? nullptr : as_expr(result);
+    return failed || (!may_aggregate && expression_returns_set(result)) ? nullptr : result;
+}
+
+Query* scan_of(const catalog::View& view) {
+    Query* query = pg::empty_select();
+    const int index = pg::add_trusted_table(query, view.storage(), get_rel_relkind(view.storage()), false);
+    query->jointree->fromlist = lappend(NIL, pg::reference_to(index));
+    return query;
+}
+
+// The conditions that `query` adds to those of `definition`, if it has all of those and the same FROM clause.
+std::optional<Exprs> further_conditions(const Query* query, const Query* definition) {
+    if (!equal(query->jointree->fromlist, definition->jointree->fromlist) ||
+        !equal(query->cteList, definition->cteList) ||
+        !equal(list_truncate(list_copy(query->rtable), list_length(definition->rtable)), definition->rtable)) {
+        return std::nullopt;
+    }
+    const Exprs needed = pg::conjuncts(as_expr(definition->jointree->quals));
+    Exprs given = pg::conjuncts(as_expr(query->jointree->quals));
+    if (!std::ranges::all_of(needed, [&](const Expr* condition) { return has_equal(given, condition); }))
+        return std::nullopt;
+    given.erase_if([&](const Expr* condition) { return has_equal(needed, condition); });
+    return given;
 }
 
 }  // namespace
@@ -150,34 +178,21 @@ Query* anonymous(const Query* query) {
 uint32 fingerprint(const Query* query) { return pg::hash_tree(row_source(anonymous(query), false)); }
 
 Outcome<Query*> ExactMatcher::match(const catalog::View& view, const delta::Program& program) {
-    const Reason differs{"the view is more than a select, join and group, so it answers only its own query"};
-    if (!looks_alike(block_, program.query)) return differs;
+    const Reason differs{"the view is more than a select, join and group, and the query does not repeat it"};
+    const bool is_filter = program.shape == nullptr && only_filters(program.query) && block_->setOperations == nullptr;
+    if (!is_filter && !looks_alike(block_, program.query)) return differs;
     if (anonymous_ == nullptr) anonymous_ = anonymous(block_);
     const Query* definition = anonymous(program.query);
     const bool is_limited = has_limit(definition);
-    if (!equal(row_source(anonymous_, is_limited), row_source(definition, is_limited))) return differs;
-
-    Query* query = pg::empty_select();
-    const int index = pg::add_trusted_table(query, view.storage(), get_rel_relkind(view.storage()), false);
-    query->jointree->fromlist = lappend(NIL, pg::reference_to(index));
-    if (const delta::Grouping* grouping = program.top().grouping; grouping && grouping->visible_column >= 0) {
-        query->jointree->quals = as_node(pg::column_of(index, grouping->visible_column + 1, {BOOLOID}));
+    Outcome<Query*> result = differs;
+    if (equal(row_source(anonymous_, is_limited), row_source(definition, is_limited))) {
+        result = read_rows(view, program, definition);
+    } else if (const std::optional<Exprs> conditions =
+                   is_filter ? further_conditions(anonymous_, definition) : std::nullopt) {
+        result = build_on_rows(view, definition, *conditions);
     }
-    for (auto* target : each<TargetEntry>(block_->targetList)) {
-        if (target->resjunk && !get_sortgroupref_clause_noerr(target->ressortgroupref, block_->sortClause)) continue;
-        TargetEntry* output = flatCopyTargetEntry(target);
-        const Expr* value = get_tle_by_resno(anonymous_->targetList, target->resno)->expr;
-        // Grouping sets can turn one of two equal outputs into NULL.
-        output->expr = is_rigid(definition) && !target->resjunk
-                           ? pg::column_of(index, target->resno, pg::type_of(value))
-                           : from_outputs(value, definition, index);
-        if (output->expr == nullptr) {
-            return Reason{target->resjunk ? "the view lacks a column that the query is sorted by"
-                                          : format("the view lacks column {}", target->resname)};
-        }
-        output->resno = static_cast<AttrNumber>(list_length(query->targetList) + 1);
-        query->targetList = lappend(query->targetList, output);
-    }
+    if (!result) return result;
+    Query* query = result.value;
     query->sortClause = copy(block_->sortClause);
     if (is_limited) return query;
     if (checkExprHasSubLink(block_->limitCount) || checkExprHasSubLink(block_->limitOffset))
@@ -185,6 +200,57 @@ Outcome<Query*> ExactMatcher::match(const catalog::View& view, const delta::Prog
     query->limitCount = copy(block_->limitCount);
     query->limitOffset = copy(block_->limitOffset);
     query->limitOption = block_->limitOption;
+    return query;
+}
+
+Outcome<Query*> ExactMatcher::build_on_rows(const catalog::View& view, const Query* definition,
+                                            const Exprs& conditions) const {
+    if (block_->groupingSets != NIL || contain_volatile_functions(as_node(block_)))
+        return Reason{"the query has grouping sets or calls a volatile function"};
+    Query* query = scan_of(view);
+    Node* filter = from_outputs(pg::conjunction(conditions), definition, true);
+    query->targetList = castNode(List, from_outputs(anonymous_->targetList, definition, true));
+    query->havingQual = from_outputs(anonymous_->havingQual, definition, true);
+    if (filter == nullptr || list_length(query->targetList) != list_length(block_->targetList) ||
+        (query->havingQual == nullptr && block_->havingQual != nullptr)) {
+        return Reason{"the view lacks a column that the query uses"};
+    }
+    for (TargetEntry*& target : each<TargetEntry>(query->targetList)) {
+        Expr* value = target->expr;
+        target = flatCopyTargetEntry(get_tle_by_resno(block_->targetList, target->resno));
+        target->expr = value;
+    }
+    query->jointree->quals = filter;
+    query->hasAggs = block_->hasAggs;
+    query->hasWindowFuncs = block_->hasWindowFuncs;
+    query->hasTargetSRFs = block_->hasTargetSRFs;
+    query->hasDistinctOn = block_->hasDistinctOn;
+    query->groupClause = copy(block_->groupClause);
+    query->windowClause = copy(block_->windowClause);
+    query->distinctClause = copy(block_->distinctClause);
+    return query;
+}
+
+Outcome<Query*> ExactMatcher::read_rows(const catalog::View& view, const delta::Program& program,
+                                        const Query* definition) const {
+    Query* query = scan_of(view);
+    if (const delta::Grouping* grouping = program.top().grouping; grouping && grouping->visible_column >= 0) {
+        query->jointree->quals = as_node(pg::column_of(1, grouping->visible_column + 1, {BOOLOID}));
+    }
+    for (auto* target : each<TargetEntry>(block_->targetList)) {
+        if (target->resjunk && !get_sortgroupref_clause_noerr(target->ressortgroupref, block_->sortClause)) continue;
+        TargetEntry* output = flatCopyTargetEntry(target);
+        const Expr* value = get_tle_by_resno(anonymous_->targetList, target->resno)->expr;
+        // Grouping sets can turn one of two equal outputs into NULL.
+        output->expr = is_rigid(definition) && !target->resjunk ? pg::column_of(1, target->resno, pg::type_of(value))
+                                                                : as_expr(from_outputs(value, definition, false));
+        if (output->expr == nullptr) {
+            return Reason{target->resjunk ? "the view lacks a column that the query is sorted by"
+                                          : format("the view lacks column {}", target->resname)};
+        }
+        output->resno = static_cast<AttrNumber>(list_length(query->targetList) + 1);
+        query->targetList = lappend(query->targetList, output);
+    }
     return query;
 }
 

@@ -86,7 +86,18 @@ Expr* relabeled(Expr* expr, pg::Type type) {
 
 Expr* folded(const void* expr) { return as_expr(eval_const_expressions(nullptr, as_node(expr))); }
 
-Exprs simple_conjuncts(const void* condition) { return pg::conjuncts(canonicalize_qual(folded(condition), false)); }
+Exprs simple_conjuncts(const void* condition) {
+    Exprs conjuncts;
+    for (Expr* part : pg::conjuncts(canonicalize_qual(folded(condition), false))) {
+        const auto* test = AS(BooleanTest, part);
+        if (test == nullptr || (test->booltesttype != IS_TRUE && test->booltesttype != IS_FALSE)) {
+            conjuncts.push(part);
+        } else {
+            conjuncts.append(simple_conjuncts(test->booltesttype == IS_TRUE ? test->arg : pg::negation(test->arg)));
+        }
+    }
+    return conjuncts;
+}
 
 bool is_statement_constant(const void* expr) {
     return !pg::any_node(expr, [](Node* node, int) {

@@ -130,6 +130,11 @@ Expr* Facts::canonical(const Expr* expr) const {
         if (const Class* members = as_own_var(node) ? class_of(node) : nullptr) return as_node((*members)[0]);
         if (const auto* label = AS(RelabelType, node); label != nullptr && changes_only_modifier(label))
             return as_node(canonical(label->arg));
+        if (const auto* every = AS(Aggref, node); every != nullptr && every->aggfnoid == F_EVERY) {
+            Aggref* synonym = make<Aggref>(*every);
+            synonym->aggfnoid = F_BOOL_AND;
+            return as_node(canonical(as_expr(synonym)));
+        }
         if (!IsA(node, OpExpr)) return nullptr;
         OpExpr* call = make<OpExpr>(*castNode(OpExpr, node));
         call->args = castNode(List, canonical(as_expr(call->args)));
@@ -176,6 +181,10 @@ bool Facts::refute(const Exprs& conditions) const {
 bool Facts::is_not_null(Expr* value) const {
     value = without_relabel(value);
     if (const Const* constant = AS(Const, value)) return !constant->constisnull;
+    if (const auto* choice = AS(CoalesceExpr, value)) {
+        if (std::ranges::any_of(each<Expr>(choice->args), [&](Expr* option) { return is_not_null(option); }))
+            return true;
+    }
     if (const List* operands = total_operands(value)) {
         if (std::ranges::all_of(each<Expr>(operands), [&](Expr* operand) { return is_not_null(operand); })) return true;
     }

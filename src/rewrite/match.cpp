@@ -67,7 +67,7 @@ public:
                 .match(may_split);
         }
         while (tighten_left_join(view.range_table, *view.from, host_.from->tables)) CHECK_FOR_INTERRUPTS();
-        narrow_outer_joins(facts_, view);
+        narrow_outer_joins(host_, facts_, view);
         if (const Reason reason = remove_extra_tables(view)) return reason;
         const Outcome<Join*> rest = align_joins(host_, view);
         if (!rest) return rest.reason;

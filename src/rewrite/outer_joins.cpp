@@ -79,20 +79,46 @@ Exprs columns_used(const Block& block) {
         to_list(std::array<void*, 3>{to_list(block.from->quals), block.query->targetList, block.query->havingQual}));
 }
 
+// Whether rows in which an outer join has set `tables` to NULL leave the aggregate as it is.
+bool skips_nulls_of(const Aggref* call, const Vec<int>& tables) {
+    return (aggregate::kind_of(call) != aggregate::Kind::Opaque || call->aggfnoid == F_COUNT_ANY) && !call->aggstar &&
+           turns_null_with(first_argument(call), tables);
+}
+
+// A stored count of a column that every partner has is the count(*) of the inner join.
+bool narrow_groups(Instance& view, int position) {
+    const Join& side = *view.from->optional[position];
+    const Facts facts(view.range_table, side);
+    Vec<Offer>& offers = view.contents.offers;
+    const Offer* count = std::ranges::find_if(offers, [&](const Offer& offer) {
+        const auto* call = AS(Aggref, offer.expr);
+        return call != nullptr && call->aggfnoid == F_COUNT_ANY && call->aggdistinct == NIL &&
+               call->aggfilter == nullptr && skips_nulls_of(call, side.tables) &&
+               facts.is_not_null(first_argument(call));
+    });
+    if (count == offers.end() || view.contents.keys.empty()) return false;
+    Expr* rows = count->column;
+    offers.erase_if([&](const Offer& offer) {
+        return IsA(offer.expr, Aggref) && !skips_nulls_of(castNode(Aggref, offer.expr), side.tables);
+    });
+    offers.push({as_expr(pg::count_rows()), rows});
+    view.filters.push(pg::builtin_operator(">", rows, pg::int8_const(0)));
+    make_inner(*view.from, position);
+    return true;
+}
+
 // What gives a stored value also for the one row of NULLs that a left join adds, or null.
 Expr* without_partner(const Offer& offer, const Vec<int>& tables) {
     const auto* call = AS(Aggref, offer.expr);
     if (call == nullptr) return turns_null_with(offer.expr, tables) ? offer.column : nullptr;
     if (equal(call, pg::count_rows())) return pg::coalesce(offer.column, pg::int8_const(1));
-    const aggregate::Kind kind = aggregate::kind_of(call);
-    if (kind == aggregate::Kind::Opaque || call->aggstar || !turns_null_with(first_argument(call), tables))
-        return nullptr;
-    return kind == aggregate::Kind::Count ? pg::coalesce(offer.column, pg::int8_const(0)) : offer.column;
+    if (!skips_nulls_of(call, tables)) return nullptr;
+    return call->aggfnoid == F_COUNT_ANY ? pg::coalesce(offer.column, pg::int8_const(0)) : offer.column;
 }
 
 }  // namespace
 
-void narrow_outer_joins(const Facts& facts, Instance& view) {
+void narrow_outer_joins(const Block& block, const Facts& facts, Instance& view) {
     for (const Offer& offer : view.contents.offers) {
         const Var* column = as_own_var(offer.expr);
         if (column == nullptr || view.from->tables.contains(column->varno) || !facts.is_not_null(offer.expr)) continue;
@@ -100,6 +126,10 @@ void narrow_outer_joins(const Facts& facts, Instance& view) {
         view.from->quals.push(pg::null_test(offer.expr, IS_NOT_NULL));
         reduce_outer_joins(*view.from);
     }
+    for (int i = 0; i < view.from->optional.size(); i++) {
+        if (overlaps(view.from->optional[i]->tables, block.from->tables) && narrow_groups(view, i)) i--;
+    }
+    reduce_outer_joins(*view.from);
 }
 
 Outcome<Join*> align_joins(const Block& block, Instance& view) {

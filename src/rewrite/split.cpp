@@ -1,7 +1,8 @@
 // Stage 8. Rule: the rows of a block are those for which a condition is true and those for which it is false or NULL.
 // The view answers for the first part and the tables for the second. A grouped block is aggregated in each part, and
 // the parts are combined as a finer view's groups would be.
-#include "helios/rewrite/mapper.hpp"
+#include "helios/pg/compat.hpp"
+#include "helios/rewrite/aggregates.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -21,18 +22,38 @@ Expr* complement(const Facts& facts, Expr* condition) {
     return as_expr(test);
 }
 
-// The primitive aggregates that the block's are made of, or nothing if one has none.
-std::optional<Exprs> primitives_of(const Query* query) {
-    Exprs parts{as_expr(pg::count_rows())};
-    const auto note = [&](Aggref* part) {
-        add_unique(parts, as_expr(part));
-        return as_expr(part);
-    };
+// What the block's aggregates are combined from: primitive ones, and the arguments of DISTINCT ones as further keys.
+struct Ingredients {
+    Exprs primitives{as_expr(pg::count_rows())};
+    Vec<ir::Key> keys;
+
+    void add_key(Expr* expr, const SortGroupClause* clause) {
+        if (!has_equal(ir::exprs_of(keys), expr))
+            keys.push({expr, clause->eqop, clause->sortop, clause->nulls_first, clause->hashable});
+    }
+
+    bool add(const Aggref* call) {
+        const auto note = [&](Aggref* part) {
+            add_unique(primitives, as_expr(part));
+            return as_expr(part);
+        };
+        if (aggregate::decompose(call, note) != nullptr) return true;
+        if (list_length(call->aggdistinct) != 1 || list_length(call->args) != 1 || call->aggfilter != nullptr)
+            return false;
+        add_key(first_argument(call), linitial_node(SortGroupClause, call->aggdistinct));
+        return true;
+    }
+};
+
+std::optional<Ingredients> ingredients_of(const Query* query) {
+    Ingredients found;
+    for (auto* clause : each<SortGroupClause>(query->groupClause))
+        found.add_key(folded(get_sortgroupclause_expr(clause, query->targetList)), clause);
     const auto is_opaque = [&](Node* node, int depth) {
-        return depth == 0 && IsA(node, Aggref) && aggregate::decompose(castNode(Aggref, folded(node)), note) == nullptr;
+        return depth == 0 && IsA(node, Aggref) && !found.add(castNode(Aggref, folded(node)));
     };
     if (pg::any_node(query->targetList, is_opaque) || pg::any_node(query->havingQual, is_opaque)) return std::nullopt;
-    return parts;
+    return found;
 }
 
 // The query of each part, without its FROM clause, and what its columns hold.
@@ -53,8 +74,8 @@ PartShape shape_of_parts(const Block& block, int union_index) {
     PartShape shape{pg::empty_select()};
     pg::append_range_table(shape.query, copy(block.query));
     shape.query->hasSubLinks = block.query->hasSubLinks;
-    const std::optional<Exprs> primitives = block.is_grouped() ? primitives_of(block.query) : std::nullopt;
-    if (!primitives) {
+    const std::optional<Ingredients> ingredients = block.is_grouped() ? ingredients_of(block.query) : std::nullopt;
+    if (!ingredients) {
         for (Expr* column :
              columns_in(to_list(std::array{as_node(block.query->targetList), block.query->havingQual}))) {
             shape.add(column, union_index);
@@ -63,13 +84,9 @@ PartShape shape_of_parts(const Block& block, int union_index) {
         return shape;
     }
     shape.contents.grouped = shape.query->hasAggs = true;
-    for (auto* clause : each<SortGroupClause>(block.query->groupClause)) {
-        Expr* key = folded(get_sortgroupclause_tle(clause, block.query->targetList)->expr);
-        shape.contents.keys.push({key, clause->eqop, clause->sortop, clause->nulls_first, clause->hashable});
-        shape.add(key, union_index)->ressortgroupref = clause->tleSortGroupRef;
-    }
-    shape.query->groupClause = copy(block.query->groupClause);
-    for (Expr* primitive : *primitives) shape.add(primitive, union_index);
+    shape.contents.keys = ingredients->keys;
+    for (const ir::Key& key : ingredients->keys) add_group_key(shape.query, shape.add(key.expr, union_index), key);
+    for (Expr* primitive : ingredients->primitives) shape.add(primitive, union_index);
     return shape;
 }
 
@@ -108,6 +125,12 @@ bool can_be_read_twice(const Block& block) {
 }
 
 }  // namespace
+
+void add_group_key(Query* query, TargetEntry* target, const ir::Key& key) {
+    target->ressortgroupref = target->resno;
+    query->groupClause = lappend(
+        query->groupClause, pg::sort_clause(target->resno, key.equality, key.order, key.nulls_first, key.hashable));
+}
 
 void split_by_conditions(const Facts& facts, const Exprs& conditions, Split& split) {
     for (Expr* condition : conditions) {

@@ -37,6 +37,10 @@ std::optional<Vec<Term>> terms_of(Expr* value, Fn<bool(Expr*)> is_factor) {
     value = without_widening(value);
     const auto* operation = AS(OpExpr, value);
     const std::span<Expr*> operands = each<Expr>(operation ? operation->args : NIL);
+    if (operands.size() == 1 && operation->opno < FirstNormalObjectId && is_exact_number(operands[0]) &&
+        strcmp(get_opname(operation->opno), "-") == 0) {
+        return terms_of(pg::builtin_operator("*", pg::int4_const(-1), operands[0]), is_factor);
+    }
     const bool is_exact =
         operands.size() == 2 && operation->opno < FirstNormalObjectId && std::ranges::all_of(operands, is_exact_number);
     const std::string_view name = is_exact ? get_opname(operation->opno) : "";

@@ -32,6 +32,7 @@ private:
     Expr* within_group(const Aggref* part, Expr* argument);
     Expr* of_key(const Aggref* part, Expr* argument);
     Expr* of_cases(const Aggref* part, const CaseExpr* argument);
+    Expr* of_default(const Aggref* part, const CoalesceExpr* argument);
     Expr* of_terms(const Aggref* part, const Vec<Term>& terms);
     Expr* of_product(const Aggref* part, const Exprs& factors);
     bool is_key(Expr* value);

@@ -18,6 +18,11 @@ struct Block {
     RangeTblEntry* table(int index) const { return rt_fetch(index, query->rtable); }
 };
 
+bool has_limit(const Query* query);
+
+// Whether the level does no more than join, filter and compute outputs.
+bool only_selects(const Query* query);
+
 Outcome<Block> analyze_block(const Query* query, Demand demand);
 
 // The same block with each simple NOT EXISTS as a left join that finds no partner, if it has any.

@@ -20,6 +20,8 @@ public:
     Outcome<Query*> match(const catalog::View& view, const delta::Program& program);
 
 private:
+    Outcome<Query*> read_rows(const catalog::View& view, const delta::Program& program, const Query* definition) const;
+    Outcome<Query*> build_on_rows(const catalog::View& view, const Query* definition, const Exprs& conditions) const;
     const Query* block_;
     const Query* anonymous_ = nullptr;
 };

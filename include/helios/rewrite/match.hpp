@@ -66,7 +66,7 @@ Outcome<Instance> instantiate(const Block& block, const catalog::View& view, con
 Offer make_offer(const Contents& contents, Expr* expr, Expr* column);
 
 // 2. outer_joins.cpp. Keeps only those rows of the view's outer joins that the block can use.
-void narrow_outer_joins(const Facts& facts, Instance& view);
+void narrow_outer_joins(const Block& block, const Facts& facts, Instance& view);
 
 // 3. extra_tables.cpp. Takes the tables that only the view has out of its description.
 Reason remove_extra_tables(Instance& view);
@@ -107,6 +107,7 @@ struct Split {
     Exprs remainder;   // one of these holds for each of the other rows
     Exprs preconditions;
 };
+void add_group_key(Query* query, TargetEntry* target, const ir::Key& key);
 void split_by_conditions(const Facts& facts, const Exprs& conditions, Split& split);
 Outcome<Alternative> unite(const Block& block, const Split& split, Fn<Outcome<Alternative>(const Block&)> match_part);
 
