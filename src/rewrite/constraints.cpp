@@ -56,9 +56,12 @@ Vec<ForeignKey> foreign_keys(const RangeTblEntry* from, const RangeTblEntry* to)
             has_disabled_check(from->relid, key->conoid) || has_disabled_check(to->relid, key->conoid)) {
             continue;
         }
-        ForeignKey& found = keys.push({});
+        ForeignKey found;
         found.from.append(std::span(key->conkey, key->nkeys));
         found.to.append(std::span(key->confkey, key->nkeys));
+        // A key with a PERIOD, or under another equality, promises no equal row.
+        const auto is_referenced = [&](const Columns& unique) { return std::ranges::is_permutation(unique, found.to); };
+        if (std::ranges::any_of(unique_keys(to), is_referenced)) keys.push(found);
     }
     return keys;
 }

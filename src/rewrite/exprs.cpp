@@ -183,6 +183,11 @@ Expr* identical_value(const Comparison& comparison) {
     const pg::Type other = pg::type_of(value);
     const Oid base = value_type(type.oid);
     if (base != value_type(other.oid)) return nullptr;
+    // A constant too long for the column equals none of its values, so cutting it short misleads about no row.
+    if (type.oid == BPCHAROID && IsA(value, Const)) {
+        return folded(coerce_to_target_type(nullptr, as_node(value), other.oid, type.oid, type.typmod,
+                                            COERCION_EXPLICIT, COERCE_IMPLICIT_CAST, -1));
+    }
     const bool spelled_by_typmod = base == NUMERICOID || base == BPCHAROID;
     return spelled_by_typmod && (type.oid != other.oid || type.typmod != other.typmod) ? nullptr : value;
 }

@@ -30,15 +30,20 @@ void order_operands(OpExpr* call) {
     call->opfuncid = get_opcode(commutator);
 }
 
+bool is_discrete(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID || type == DATEOID; }
+
 // The constant `step` further on, for a type with no values in between.
 Expr* neighbour(const Const* value, int step) {
-    const bool is_wide = value->consttype == INT8OID;
-    if (value->constisnull || (!is_wide && value->consttype != INT4OID && value->consttype != DATEOID)) return nullptr;
-    const int64 number = is_wide ? DatumGetInt64(value->constvalue) : DatumGetInt32(value->constvalue);
-    const int64 most = (is_wide ? PG_INT64_MAX : PG_INT32_MAX) - 1;
+    const Oid type = value->consttype;
+    if (value->constisnull || !is_discrete(type)) return nullptr;
+    const Datum datum = value->constvalue;
+    const int64 number = type == INT8OID   ? DatumGetInt64(datum)
+                         : type == INT2OID ? DatumGetInt16(datum)
+                                           : DatumGetInt32(datum);
+    const int64 most = (PG_INT64_MAX >> (64 - BITS_PER_BYTE * value->constlen)) - 1;
     if (number >= most || number <= -most) return nullptr;
     Const* next = copy(value);
-    next->constvalue = is_wide ? Int64GetDatum(number + step) : Int32GetDatum(static_cast<int32>(number + step));
+    next->constvalue = Int64GetDatum(number + step);
     return as_expr(next);
 }
 
@@ -48,10 +53,7 @@ Node* closed_bound(Node* node) {
         const Oid type = pg::type_of(bound.left).oid;
         const Const* value = AS(Const, bound.right);
         const bool is_open = bound.strategy == BTLessStrategyNumber || bound.strategy == BTGreaterStrategyNumber;
-        if (!is_open || value == nullptr ||
-            (type != INT2OID && type != INT4OID && type != INT8OID && type != DATEOID)) {
-            continue;
-        }
+        if (!is_open || value == nullptr || !is_discrete(type)) continue;
         Expr* next = neighbour(value, bound.is_lower_bound() ? 1 : -1);
         if (next == nullptr) continue;
         const int strategy = bound.is_lower_bound() ? BTGreaterEqualStrategyNumber : BTLessEqualStrategyNumber;
