@@ -1,5 +1,7 @@
 #include "helios/rewrite/exprs.hpp"
 
+#include "helios/aggregate/identity.hpp"
+
 namespace helios::rewrite {
 namespace {
 
@@ -122,15 +124,9 @@ bool may_fail(const void* condition) {
 }
 
 bool equal_means_identical(pg::Type type) {
-    const Oid base = getBaseTypeAndTypmod(type.oid, &type.typmod);
-    // A declared scale or length leaves each value one spelling.
-    if (base == NUMERICOID) return type.typmod >= 0;
-    if ((base == BPCHAROID && type.typmod < 0) || base == INTERVALOID) return false;
-    const TypeCacheEntry* entry = lookup_type_cache(base, TYPECACHE_BTREE_OPFAMILY);
-    const Oid test =
-        get_opfamily_proc(entry->btree_opf, entry->btree_opintype, entry->btree_opintype, BTEQUALIMAGE_PROC);
-    if (!OidIsValid(test) || (type_is_collatable(base) && !OidIsValid(type.collation))) return false;
-    return DatumGetBool(OidFunctionCall1Coll(test, type.collation, ObjectIdGetDatum(entry->btree_opintype)));
+    // A declared length pads every value alike.
+    const bool is_padded = type.oid == BPCHAROID && type.typmod >= 0;
+    return aggregate::equal_means_identical(is_padded ? pg::Type{TEXTOID, -1, type.collation} : type);
 }
 
 Oid default_equality(Oid type) { return lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr; }

@@ -75,9 +75,9 @@ public:
             return Reason{"the view covers only some of the query's tables, and helios.partial_matching is off"};
         }
         const Subsumption proof = subsume(host_, facts_, view);
-        const Outcome<Alternative> whole = proof.unproven.empty()
-                                               ? compensate(view, *rest.value, proof.preconditions)
-                                               : view.reason("the view holds only {}", pg::conjunction(proof.unproven));
+        Outcome<Alternative> whole = proof.unproven.empty()
+                                         ? compensate(view, *rest.value, proof.preconditions)
+                                         : view.reason("the view holds only {}", pg::conjunction(proof.unproven));
         if (whole || !may_split || is_optional()) return whole;
         const Outcome<Alternative> parts = match_in_parts(view, proof.unproven);
         return parts ? parts : whole;

@@ -36,7 +36,7 @@ struct Subject {
     Outcome<Alternative> match(const catalog::View& view, const delta::Program& program, bool may_split,
                                Budget& budget) {
         const bool has_shape = program.shape != nullptr;
-        const Outcome<Alternative> by_shape =
+        Outcome<Alternative> by_shape =
             has_shape && block ? match_shape(block.value, view, program, may_split, budget) : block.reason;
         if (has_shape && by_shape && !by_shape.value.reads_tables_too) return by_shape;
         const Outcome<Query*> exact = whole.match(view, program);

@@ -23,7 +23,7 @@ bool has_limit(const Query* query);
 // Whether the level does no more than join, filter and compute outputs.
 bool only_selects(const Query* query);
 
-Outcome<Block> analyze_block(const Query* query, Demand demand);
+Outcome<Block> analyze_block(const Query* original, Demand demand);
 
 // The same block with each simple NOT EXISTS as a left join that finds no partner, if it has any.
 std::optional<Block> with_anti_joins(const Block& block);
