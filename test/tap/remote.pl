@@ -88,6 +88,10 @@ ok( $local->poll_query_until('postgres',
 		q{SELECT state = 'failed' AND last_error LIKE 'could not connect%' FROM helios.views WHERE view = 'polled'::regclass}),
 	'an unreachable server is a recorded failure');
 is(here('TABLE polled'), '101', 'which leaves the last good contents');
+isnt($local->psql('postgres', q{SELECT helios.refresh_view('cached')}, stderr => \my $error), 0, 'a refresh by hand fails too');
+ok( $local->poll_query_until('postgres',
+		q{SELECT count(*) = 1 FROM helios.refresh_history WHERE view = 'cached'::regclass AND error IS NOT NULL}),
+	'and is recorded');
 $remote->start;
 there('INSERT INTO sale_1 VALUES (1, 0, 0)');
 ok($local->poll_query_until('postgres', 'TABLE polled', '102'), 'the view catches up once the server is back');

@@ -68,6 +68,8 @@ $node->wait_for_catchup($standby);
 is($standby->safe_psql('postgres', $rewritten), '2224', 'and does not rewrite to memory storage');
 is($standby->safe_psql('postgres', q{SELECT state, state_reason FROM helios.views WHERE storage = 'memory'}),
 	'stale|a standby has no memory storage', 'but says why');
+$standby->promote;
+ok($standby->poll_query_until('postgres', 'SELECT sum(kind) FROM helios_store.memory_rows', '2224'), 'and fills it once promoted');
 $standby->stop;
 
 # The worker cannot rebuild the view until the prepared transaction lets go of it.
