@@ -1,4 +1,5 @@
 // What is behind a view takes no grants and no DDL, except what a restore needs: its indexes can come and go.
+#include "helios/capture/triggers.hpp"
 #include "helios/commands/ddl.hpp"
 #include "helios/schedule/schedule.hpp"
 #include "helios/storage/layout.hpp"
@@ -86,6 +87,18 @@ Node* checked_index(IndexStmt* statement) {
     return as_node(statement);
 }
 
+// A refresh may replace a view's stores, while REASSIGN OWNED or DROP OWNED goes through them one by one.
+void lock_views_of(const List* roles) {
+    Vec<Oid> owners;
+    for (const auto* role : each<RoleSpec>(roles)) owners.push(get_rolespec_oid(role, false));
+    for (const catalog::View* view : catalog::all_views()) {
+        const Oid owner = pg::relation_owner(view->oid);
+        if (!owners.contains(owner) || !has_privs_of_role(GetUserId(), owner)) continue;
+        if (view->is_immediate()) capture::lock_out_writers(view->sources);
+        LockRelationOid(view->oid, AccessExclusiveLock);
+    }
+}
+
 const RangeVar* relation_changed_by(const Node* statement) {
     if (const auto* view = AS(ViewStmt, statement)) return view->replace ? view->view : nullptr;
     if (const auto* rule = AS(RuleStmt, statement)) return rule->relation;
@@ -102,6 +115,8 @@ Node* protect_internals(Node* statement) {
     if (creating_extension || !catalog::is_installed()) return statement;
     refuse_internal(relation_named(relation_changed_by(statement)));
     if (const auto* alter = AS(AlterTableStmt, statement)) check_alteration(alter);
+    if (const auto* reassign = AS(ReassignOwnedStmt, statement)) lock_views_of(reassign->roles);
+    if (const auto* drop = AS(DropOwnedStmt, statement)) lock_views_of(drop->roles);
     if (const auto* grant = AS(GrantStmt, statement)) check_grant(grant);
     if (const auto* refresh = AS(RefreshMatViewStmt, statement)) refuse_own_table(relation_named(refresh->relation));
     if (auto* index = AS(IndexStmt, statement)) return checked_index(index);
