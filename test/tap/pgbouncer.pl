@@ -24,7 +24,7 @@ default_pool_size = 2
 server_round_robin = 1
 END
 my $pooler = IPC::Run::start([ 'pgbouncer', '--quiet', "$directory/pgbouncer.ini" ]);
-END { $pooler->kill_kill if $pooler; }
+END { local $?; $pooler->kill_kill if $pooler; }
 
 my $pooled = "host=$directory port=$port dbname=postgres";
 eventually("SELECT pg_stat_file('$directory/.s.PGSQL.$port', true) IS NULL", 'f', 'PgBouncer starts');
