@@ -45,6 +45,27 @@ create_conda_installation() {
     make_options=("PG_CONFIG=$pg_config" "BUILD=build/conda-${version##* }" CXX=g++ CXXFLAGS= CPPFLAGS=)
 }
 
+sanitizers=("-fsanitize=address,undefined" -fno-sanitize-recover=all)
+
+# Builds the extension with the sanitizers. The server was not, so it has to be started with their library loaded.
+use_sanitizers() {
+    local postgres
+    postgres=$("$pg_config" --bindir)/postgres
+    mv "$postgres" "$postgres.plain"
+    # That library deadlocks if it starts up inside the locale calls that one of Debian's libraries makes as it loads.
+    g++ -x c++ -shared -fsanitize=address -Wl,-z,initfirst -o "$work/start_sanitizer.so" - <<<'int unused;'
+    cat >"$postgres" <<WRAPPER
+#!/bin/bash
+export LD_PRELOAD=$(g++ -print-file-name=libasan.so):$work/start_sanitizer.so
+export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1
+export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1
+exec -a "$postgres" "$postgres.plain" "\$@"
+WRAPPER
+    chmod +x "$postgres"
+    make_options+=("BUILD=build/sanitized-$("$pg_config" --version | cksum | cut -d ' ' -f 1)" "CXX=g++ ${sanitizers[*]}")
+    make_options+=(CPPFLAGS=-O0) # which comes last, and saves most of the time
+}
+
 install_extension() {
     heading "Building helios_mv for $("$pg_config" --version)"
     make --silent --jobs="$(nproc)" "${make_options[@]}" install

@@ -3,9 +3,10 @@
 # shellcheck source=scripts/lib/server.sh
 source "$(dirname "${BASH_SOURCE[0]}")/server.sh"
 
-suites=(unit regress pgtap isolation tap differential docs)
+suites=(unit fuzz regress pgtap isolation tap differential docs)
 declare -A suite_files=(
     [unit]='test/unit/*_test.cpp'
+    [fuzz]='test/fuzz/*_fuzz.cpp'
     [regress]='sql/*.sql'
     [pgtap]='test/pgtap/*.sql'
     [isolation]='test/isolation/specs/*.spec'
@@ -30,7 +31,7 @@ list_tests() {
 
 # Prints how many tests passed and failed in a log of TAP, of pg_regress 15 or of GoogleTest.
 count_result_lines() {
-    awk '/^ok / || /^test .* \.\.\. ok / || /^\[       OK \]/ { passed++ }
+    awk '/^ok / || /\.pl \.+ skipped: / || /^test .* \.\.\. ok / || /^\[       OK \]/ { passed++ }
          /^not ok / && !/# TODO/ || /^test .* \.\.\. FAILED/ || /^\[  FAILED  \].* ms\)$/ { failed++ }
          END { print passed + 0, failed + 0 }' "$1"
 }
@@ -50,6 +51,7 @@ record() {
     passed=$((passed + ok))
     failed=$((failed + not_ok))
     printf '%-40s %5d ok %5d not ok %5d s\n' "$label" "$ok" "$not_ok" $((SECONDS - started))
+    grep -ihE '(# skip|skipped:) ' "$log" | sed 's/^/    /' || true
     if ((not_ok)); then
         { grep -v '^ok ' "$log" || true; } | tail -n 60 | sed 's/^/    /'
         echo "    (exit status $status; the whole log is $log)"
@@ -67,6 +69,20 @@ run_unit() {
     for name; do
         make --silent --jobs="$(nproc)" "${make_options[@]}" "build/unit/$name"
         record "unit/$name" count_result_lines "build/unit/$name"
+    done
+}
+
+# test/fuzz/X_fuzz.cpp drives src/*/X.cpp, and stands in for those of the server's functions that this reaches.
+run_fuzz() {
+    local name source flags=(-std=c++20 -g -fno-strict-aliasing -fwrapv "${sanitizers[@]}")
+    for name; do
+        for source in "test/fuzz/$name.cpp" src/*/"${name%_fuzz}.cpp"; do
+            g++ "${flags[@]}" -Iinclude -isystem "$("$debian_pg_config" --includedir-server)" -DFMT_HEADER_ONLY \
+                -c -o "$work/$(basename "$source").o" "$source"
+        done
+        g++ "${flags[@]}" -no-pie -Wl,--unresolved-symbols=ignore-in-object-files -o "$work/$name" \
+            "$work/$name.cpp.o" "$work/${name%_fuzz}.cpp.o"
+        record "fuzz/$name" count_result_lines "$work/$name"
     done
 }
 
@@ -109,6 +125,7 @@ run_tap() {
     for name; do
         record "tap/$name" count_result_lines "${as_server_owner[@]}" env -C "$directory" \
             TESTDIR="$directory" PG_TEST_PORT_DIR="$directory/ports" TEMP_CONFIG="$work/test.conf" \
+            OLD_INSTALLATION="${old_installation:-}" \
             PG_REGRESS="$(pgxs_directory "$pg_config")/test/regress/pg_regress" \
             /usr/bin/prove --verbose -I "$(pgxs_directory "$debian_pg_config")/test/perl" -I . "$name.pl"
     done
