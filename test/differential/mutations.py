@@ -289,14 +289,16 @@ def drop_any_join(_rng: Random, block: Block) -> Block | None:
 
 
 def other_join_kind(rng: Random, block: Block) -> Block | None:
-    joins = tuple(replace(join, kind=rng.choice(JOIN_KINDS)) if rng.random() < 0.7 else join for join in block.joins)
+    """A full join needs an equality."""
+    joins = tuple(replace(join, kind=rng.choice(JOIN_KINDS)) if "<=" not in join.on and rng.random() < 0.7 else join
+                  for join in block.joins)
     return replace(block, joins=joins) if joins != block.joins else None
 
 
 def other_join_condition(_rng: Random, block: Block) -> Block | None:
-    if not block.joins:
+    if not block.joins or (last := block.joins[-1]).kind == "FULL JOIN":
         return None
-    return replace(block, joins=(*block.joins[:-1], replace(block.joins[-1], on=block.joins[-1].on.replace("=", "<="))))
+    return replace(block, joins=(*block.joins[:-1], replace(last, on=last.on.replace(" = ", " <= ", 1))))
 
 
 MATCHING: list[Mutation] = [
