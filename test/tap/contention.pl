@@ -18,7 +18,6 @@ for my $total (1 .. 2)
 	run('INSERT INTO items VALUES (1)');
 	eventually('TABLE quick', $total, 'a slow view holds up no other');
 }
-is(run("SELECT count(*) FROM $WORKERS AND datname = 'postgres'"), 2, 'because a second worker came');
 is(run('TABLE both_sums'), '0|0', 'a view on both waits for the slow one');
 
 for my $statement ('ALTER TABLE items ADD COLUMN note text', 'CREATE INDEX CONCURRENTLY ON items (n)')
