@@ -201,7 +201,8 @@ def not_exists(_rng: Random, block: Block) -> Block | None:
     if not block.joins or not (result := without_last_table(block)):
         return None
     last = block.joins[-1]
-    return replace(result, conditions=(*result.conditions, f"NOT EXISTS (SELECT FROM {last.table.name} WHERE {last.on})"))
+    condition = f"NOT EXISTS (SELECT FROM {last.table.name} WHERE {last.on})"
+    return replace(result, conditions=(*result.conditions, condition))
 
 
 def null_test(rng: Random, block: Block) -> Block | None:
