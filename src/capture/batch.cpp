@@ -144,7 +144,8 @@ void start_batch(StringInfo batch, const Vec<BatchColumn>& columns) {
     }
 }
 
-void append_row(StringInfo batch, const Vec<BatchColumn>& columns, const Vec<int>& places, Row row, bool is_removal) {
+bool append_row(StringInfo batch, const Vec<BatchColumn>& columns, const Vec<int>& places, Row row, bool is_removal) {
+    bool is_aligned = false;
     write<uint8>(batch, is_removal ? 1 : 0);
     const int bitmap = batch->len;
     for (int i = 0; i < BITMAPLEN(columns.size()); i++) write<uint8>(batch, 0);
@@ -153,8 +154,11 @@ void append_row(StringInfo batch, const Vec<BatchColumn>& columns, const Vec<int
             batch->data[bitmap + i / 8] = static_cast<char>(batch->data[bitmap + i / 8] | 1 << i % 8);
         } else {
             write_value(batch, columns[i], row.values[places[i]]);
+            is_aligned |= !columns[i].by_value &&
+                          (columns[i].length > 0 || !VARATT_IS_SHORT(DatumGetPointer(row.values[places[i]])));
         }
     }
+    return is_aligned;
 }
 
 void read_batch(std::string_view batch, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types, ChangeSink sink) {

@@ -220,8 +220,10 @@ void Recorder::record(const Row* before, const Row* after) const {
     if (!keeps_rows_) return;
     if (before != nullptr) {
         const int start = batch->bytes.len;
-        append_row(&batch->bytes, columns_, places_, *before, true);
-        if (cancels_last_addition(batch, start)) {
+        const bool is_aligned = append_row(&batch->bytes, columns_, places_, *before, true);
+        // Equal bytes mean equal values only where the padding falls alike.
+        if ((!is_aligned || (start - batch->last_addition) % MAXIMUM_ALIGNOF == 0) &&
+            cancels_last_addition(batch, start)) {
             batch->tally.added--;
         } else {
             batch->tally.removed++;

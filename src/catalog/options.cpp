@@ -125,6 +125,7 @@ Options derive(const Vec<Option>& given) {
     with("enabled", [&](Option o) { options.enabled = flag(o); });
     with("scheduler", [&](Option o) { options.uses_pg_cron = choice(o.name, o.value, kSchedulers) == 1; });
     with("filling", [&](Option o) { options.filling = static_cast<Filling>(choice(o.name, o.value, kFillings)); });
+    options.forgoes_stages = find(given, "forgoes_stages") != nullptr;
     with("rewrite", [&](Option o) { options.rewrite = flag(o); });
     with("max_staleness", [&](Option o) { options.max_staleness = pg_strtoint64(o.value); });
     with("storage", [&](Option o) { options.storage = static_cast<Storage>(choice(o.name, o.value, kStorages)); });
@@ -183,6 +184,7 @@ Options with_changes(const Options& options, const Vec<Option>& changes) {
         fresh.push(option);
     }
     Vec<Option> given = options.given;
+    remove(given, "forgoes_stages");
     const Option* mode = find(fresh, "refresh");
     const Option* schedule = find(fresh, "schedule");
     if (mode == nullptr && schedule != nullptr && (schedule->value != nullptr || options.refresh == Mode::Scheduled))
@@ -208,6 +210,12 @@ Options with_filling(const Options& options, Filling filling) {
     Vec<Option> given = options.given;
     remove(given, "filling");
     if (filling != Filling::Automatic) given.push({"filling", kFillings[static_cast<int>(filling)]});
+    return derive(given);
+}
+
+Options without_stages(const Options& options) {
+    Vec<Option> given = options.given;
+    given.push({"forgoes_stages", "true"});
     return derive(given);
 }
 

@@ -2,6 +2,9 @@
 //
 // With every input as it is now, the change to an inner join is the sum over each non-empty set S of changed
 // inputs of the join with S replaced by their changes, negated where S has an even size.
+//
+// The terms with and without an input together join the others' changes to what that input held before. Where a
+// Reference knows that from the change alone, both terms shrink, and their sum stays the same.
 #include "helios/delta/run.hpp"
 
 namespace helios::delta {
@@ -122,13 +125,15 @@ void join_a_pair(Run& run, Vec<Input>& inputs, Exprs& quals) {
     quals = outer;
 }
 
+// The rows are collected, or the planner would try the conditions above on the NULLs before it knew of any such row.
 void add_unmatched(Run& run, Rel* kept, Rel* other, const Exprs& quals, Terms& terms) {
     Expr* mark = ir::new_column({BOOLOID});
     Exprs nulls;
     for (const pg::Type& type : pg::types_of(other->needed)) nulls.push(pg::null_const(type));
     for (const Term& term : exists_terms(run, kept, other, quals, mark)) {
-        terms.push(
-            {ir::make_map(ir::make_select({term.rel}, {pg::negation(mark)}), other->needed, nulls), term.weight});
+        const Term unmatched{ir::make_select({term.rel}, {pg::negation(mark)}), term.weight};
+        if (const Change rows = run.collect_as_is(kept->needed, unmatched))
+            terms.push({ir::make_map(rows->rel, other->needed, nulls), rows->weight});
     }
 }
 

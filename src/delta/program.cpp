@@ -2,6 +2,7 @@
 #include "helios/delta/program.hpp"
 
 #include "helios/capture/triggers.hpp"
+#include "helios/delta/run.hpp"
 #include "helios/delta/slices.hpp"
 #include "helios/delta/stages.hpp"
 #include "helios/ir/translate.hpp"
@@ -160,12 +161,14 @@ uint64 signature_of(const Program& program) {
 }
 
 // Scans of the source below this node, where one on the optional side of a join counts as many.
+// So does one below a shifted key, whose inverse can overflow.
 int linear_uses(const ir::Rel* rel, catalog::SourceId source) {
     int uses = rel->op == ir::Op::Scan && catalog::SourceId{rel->relid, rel->inherit} == source ? 1 : 0;
     for (int i = 0; i < rel->inputs.size(); i++) {
         const bool is_optional =
             rel->op == ir::Op::FullJoin || (i == 1 && (rel->op == ir::Op::LeftJoin || rel->op == ir::Op::Exists));
-        uses += linear_uses(rel->inputs[i], source) * (is_optional ? 2 : 1);
+        uses += linear_uses(rel->inputs[i], source) *
+                (is_optional || with_inverses(rel->quals).size() > rel->quals.size() ? 2 : 1);
         if (uses > 1) return 2;
     }
     return uses;
@@ -211,6 +214,13 @@ Program* analyze_view(const catalog::View& view) {
     return program;
 }
 
+void hint_at_search_path(void* /*unused*/) {
+    if (geterrcode() != ERRCODE_UNDEFINED_FUNCTION && geterrcode() != ERRCODE_UNDEFINED_TABLE) return;
+    errhint(
+        "Views are maintained with only pg_catalog in search_path. Qualify the names in the functions that they call, "
+        "or use ALTER FUNCTION ... SET search_path.");
+}
+
 void set_locally(const char* name, const char* value) {
     if (strcmp(GetConfigOption(name, false, false), value) == 0) return;
     set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
@@ -242,6 +252,7 @@ Program* analyze(Query* query, const catalog::Options& options) {
     const bool by_partition = options.method == catalog::Method::Partition;
     program->keeps_states =
         !by_partition && !program->has_shards && (unseen.empty() || options.method != catalog::Method::Full);
+    if (options.forgoes_stages) program->obstacles.push("upkeep would fail on rows that the query skips");
     plan(*program);
 
     program->obstacles.append(unseen);
@@ -284,7 +295,10 @@ void as_owner(const catalog::View& view, Fn<void()> work) {
         set_locally("search_path", "pg_catalog, pg_temp");
         set_locally("row_security", "on");
         for (const catalog::Option& setting : view.options.settings) set_locally(setting.name, setting.value);
+        ErrorContextCallback callback{error_context_stack, hint_at_search_path, nullptr};
+        error_context_stack = &callback;
         work();
+        error_context_stack = callback.previous;
         AtEOXact_GUC(false, level);
     });
 }

@@ -235,12 +235,12 @@ private:
         }
     }
 
-    void inspect_joins(const Rel* rel) {
+    void index_joins(const Rel* rel) {
         for (const Expr* qual : with_inverses(rel->quals)) {
             const bool is_local = ir::any_rel(
                 rel, [&](const Rel* node) { return node->op == Op::Scan && ir::uses_only(qual, node->columns); });
             if (is_local) continue;
-            program_.may_fail_spuriously |= contain_leaked_vars(as_node(qual));
+
             const OpExpr* test = AS(OpExpr, qual);
             if (test == nullptr || get_mergejoin_opfamilies(test->opno) == NIL) continue;
             Exprs operands;
@@ -275,7 +275,7 @@ private:
         for (Stage* stage : program_.stages) {
             if (stage->kind == Kind::Rows || stage->kind == Kind::Groups) stage->pipeline = Pipeline::of(stage->input);
             ir::any_rel(stage->rel, [&](const Rel* rel) {
-                inspect_joins(rel);
+                index_joins(rel);
                 if (const Pipeline* pipeline = Pipeline::of({const_cast<Rel*>(rel), rel->needed}))
                     program_.pipelines.push({rel, pipeline});
                 return false;

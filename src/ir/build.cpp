@@ -181,7 +181,8 @@ private:
             case Op::FullJoin:
                 return emit_outer_join(rel);
             case Op::Exists:
-                return emit_exists(rel);
+            case Op::Array:
+                return emit_sublink(rel);
             case Op::Union:
                 return subquery(rel->columns, [&](Scope& inner) { inner.fill_union(rel); });
             case Op::Aggregate:
@@ -243,11 +244,12 @@ private:
         return input;
     }
 
-    Node* emit_exists(const Rel* rel) {
+    Node* emit_sublink(const Rel* rel) {
         Node* input = emit(rel->inputs[0]);
         SubLink* link = makeNode(SubLink);
-        link->subLinkType = EXISTS_SUBLINK;
-        link->subselect = as_node(Scope(shared_, this).select({make_select({rel->inputs[1]}, rel->quals), {}}));
+        link->subLinkType = rel->op == Op::Array ? ARRAY_SUBLINK : EXISTS_SUBLINK;
+        const Exprs outputs = rel->op == Op::Array ? rel->inputs[1]->columns : Exprs{};
+        link->subselect = as_node(Scope(shared_, this).select({make_select({rel->inputs[1]}, rel->quals), outputs}));
         bindings_.push({rel->columns[0], as_expr(link)});
         return input;
     }

@@ -3,8 +3,9 @@
 namespace helios::ir {
 
 const char* print(const Rel* rel, Fn<const char*(const Rel*)> name_of) {
-    constexpr std::array kNames = {"scan",   "buffer", "function",  "join",   "map",   "left join", "full join",
-                                   "exists", "union",  "aggregate", "window", "limit", "recursion", "work table"};
+    constexpr std::array kNames = {"scan",      "buffer",    "function", "join",      "map",
+                                   "left join", "full join", "exists",   "array",     "union",
+                                   "aggregate", "window",    "limit",    "recursion", "work table"};
     check_stack_depth();
     if (rel->op == Op::Scan) return name_of(rel);
     if (rel->op == Op::Opaque && rel->entry->rtekind == RTE_VALUES) return "values";

@@ -81,7 +81,7 @@ Rel* renamed(const Result& result) { return make_union(new_columns(pg::types_of(
 Exprs visible_columns(const Rel* rel) {
     if (rel->op == Op::Union || rel->op == Op::Aggregate || rel->op == Op::Recursive) return rel->columns;
     Exprs columns;
-    const int passed = rel->op == Op::Exists ? 1 : rel->inputs.size();
+    const int passed = rel->op == Op::Exists || rel->op == Op::Array ? 1 : rel->inputs.size();
     for (int i = 0; i < passed; i++) columns.append(visible_columns(rel->inputs[i]));
     columns.append(rel->columns);
     return columns;

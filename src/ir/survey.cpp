@@ -56,12 +56,26 @@ bool note_stable_builtin(Survey& found, std::string_view name) {
     return true;
 }
 
+void note_function(Survey& found, Oid function);
+
+// An aggregate is always marked immutable, whatever it is made of.
+void note_parts(Survey& found, Oid aggregate) {
+    HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate));
+    if (!HeapTupleIsValid(tuple)) return;
+    const auto* form = reinterpret_cast<Form_pg_aggregate>(GETSTRUCT(tuple));
+    const std::array parts{form->aggtransfn,  form->aggfinalfn,     form->aggcombinefn,
+                           form->aggmtransfn, form->aggminvtransfn, form->aggmfinalfn};
+    ReleaseSysCache(tuple);
+    for (const Oid part : parts) note_function(found, part);
+}
+
 void note_function(Survey& found, Oid function) {
-    if (found.functions.contains(function)) return;
+    if (!OidIsValid(function) || found.functions.contains(function)) return;
     found.functions.push(function);
+    if (function >= FirstNormalObjectId) note_parts(found, function);
     const char volatility = func_volatile(function);
     const bool builtin = function < FirstNormalObjectId;
-    // An aggregate is always marked immutable, even if it prints its input.
+    // A built-in aggregate may print its input.
     if (volatility == PROVOLATILE_IMMUTABLE && !(builtin && get_func_prokind(function) == PROKIND_AGGREGATE)) return;
 
     const char* name = get_func_name(function);
@@ -71,7 +85,14 @@ void note_function(Survey& found, Oid function) {
                                    volatility == PROVOLATILE_STABLE ? "stable, not immutable" : "volatile"));
 }
 
-// Text read as a date can be "today", and the name of a regclass changes with search_path.
+// A regclass and its like print as a name, which a rename or search_path changes.
+bool is_object_name(Node* node, int /*depth*/) {
+    if (!IsA(node, Var) && !IsA(node, Const) && !IsA(node, RelabelType) && !IsA(node, FuncExpr)) return false;
+    const Oid type = exprType(node);
+    return type < FirstNormalObjectId && std::string_view(format_type_be(type)).starts_with("reg");
+}
+
+// Text read as a date can be "today".
 void note_conversion(Survey& found, const CoerceViaIO* conversion) {
     const Oid from = getBaseType(exprType(as_node(conversion->arg)));
     Oid function = InvalidOid;
@@ -83,9 +104,7 @@ void note_conversion(Survey& found, const CoerceViaIO* conversion) {
                          format("the cast from text to {} is not immutable", format_type_be(conversion->resulttype)));
     }
     getTypeOutputInfo(from, &function, &is_varlena);
-    if (function < FirstNormalObjectId && std::string_view(get_func_name(function)).starts_with("reg")) {
-        note_instability(found, format("the cast from {} to text is not immutable", format_type_be(from)));
-    }
+
     if (func_volatile(function) != PROVOLATILE_IMMUTABLE || from == FLOAT4OID || from == FLOAT8OID ||
         from == BYTEAOID || TypeCategory(from) == TYPCATEGORY_GEOMETRIC) {
         note_printing(found);
@@ -105,8 +124,12 @@ void note_node(Survey& found, Node* node) {
         note_conversion(found, conversion);
     } else if (const Var* var = AS(Var, node); var != nullptr && var->varattno < 0) {
         note_instability(found, "a system column can change while its row does not");
-    } else if (const Query* query = AS(Query, node); query != nullptr && query->rowMarks != NIL) {
-        note_instability(found, "the query locks rows");
+    } else if (const Query* query = AS(Query, node)) {
+        if (query->rowMarks != NIL) note_instability(found, "the query locks rows");
+        for (const auto* window : each<WindowClause>(query->windowClause)) {
+            note_function(found, window->startInRangeFunc);
+            note_function(found, window->endInRangeFunc);
+        }
     } else if (IsA(node, SQLValueFunction) || IsA(node, NextValueExpr)) {
         note_instability(found, "the query uses the current time, user or schema");
     } else {
@@ -126,6 +149,8 @@ void note_node(Survey& found, Node* node) {
 Survey survey(const void* query_or_expr) {
     Survey found;
     pg::each_node(query_or_expr, [&](Node* node) { note_node(found, node); });
+    if (found.prints_values && pg::any_node(query_or_expr, &is_object_name))
+        note_instability(found, "the query may print the name of an object");
     return found;
 }
 

@@ -1,4 +1,5 @@
 // Plans by query tree. A hash of a few fields finds the candidates and equal() decides.
+// Planning inlines functions, so a plan serves only the role and search path that it was made under.
 #include "helios/pg/statement.hpp"
 #include "helios/pg/watch.hpp"
 
@@ -9,6 +10,8 @@ struct CacheEntry {
     MemoryContext memory;
     uint32 hash;
     int variant;
+    Oid role;
+    const char* search_path;
     Query* query;
     PlannedStmt* plan;
     bool valid;
@@ -31,7 +34,7 @@ void watch_catalogs() {
     static bool watching = false;
     if (std::exchange(watching, true)) return;
     watch_relations(invalidate_relation);
-    for (const int cache : {PROCOID, TYPEOID, OPEROID, AMOPOPID}) {
+    for (const int cache : {PROCOID, TYPEOID, OPEROID, AMOPOPID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM}) {
         CacheRegisterSyscacheCallback(
             cache, [](Datum unused, int, uint32) { invalidate_relation(unused, InvalidOid); }, 0);
     }
@@ -48,7 +51,10 @@ PlannedStmt* remember(CacheEntry& slot, const CacheEntry& fresh) {
     if (slot.memory != nullptr) MemoryContextSetParent(slot.memory, TopTransactionContext);
     slot = {};
     MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "helios plan", ALLOCSET_START_SMALL_SIZES);
-    in_context(memory, [&] { slot = {memory, fresh.hash, fresh.variant, copy(fresh.query), copy(fresh.plan), true}; });
+    in_context(memory, [&] {
+        slot = {memory,           fresh.hash, fresh.variant, fresh.role, pstrdup(fresh.search_path), copy(fresh.query),
+                copy(fresh.plan), true};
+    });
     MemoryContextSetParent(memory, CacheMemoryContext);
     return slot.plan;
 }
@@ -73,10 +79,12 @@ uint32 hash_tree(const void* tree) {
 
 PlannedStmt* cached_plan(Query* query, int variant, Fn<PlannedStmt*(Query*)> plan) {
     watch_catalogs();
-    const uint32 hash = hash_tree(query) + variant;
+    const uint32 hash = hash_tree(query) + variant + GetUserId() + string_hash(namespace_search_path, NAMEDATALEN);
     const std::span<CacheEntry> set(&entries[hash % kSlots & ~1U], 2);
     for (const CacheEntry& entry : set) {
-        if (!entry.valid || entry.hash != hash || entry.variant != variant || !equal(entry.query, query)) continue;
+        if (!entry.valid || entry.hash != hash || entry.variant != variant || entry.role != GetUserId() ||
+            strcmp(entry.search_path, namespace_search_path) != 0 || !equal(entry.query, query))
+            continue;
         lock_tables(entry.plan);
         if (entry.valid) return entry.plan;
     }
@@ -87,7 +95,7 @@ PlannedStmt* cached_plan(Query* query, int variant, Fn<PlannedStmt*(Query*)> pla
     PlannedStmt* planned = plan(scratch);
     if (before != invalidations || planned->transientPlan || planned->dependsOnRole) return planned;
     CacheEntry& slot = set[0].valid ? set[set[1].valid ? before & 1 : 1] : set[0];
-    return remember(slot, {nullptr, hash, variant, query, planned, true});
+    return remember(slot, {nullptr, hash, variant, GetUserId(), namespace_search_path, query, planned, true});
 }
 
 }  // namespace helios::pg

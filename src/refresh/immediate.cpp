@@ -1,7 +1,7 @@
 // Keeping immediate views, just before a writer commits.
 //
-// Locks come in one order: tables, then views, and within a view its sources, then its groups. Snapshots come after
-// them, so they see every earlier writer that the view's rows reflect, and no other.
+// Locks come in one order: tables, then views, and within a view its refresh lock, sources and groups. Snapshots come
+// after them, so they see every earlier writer that the view's rows reflect, and no other.
 //
 // Where a view is linear in a source, the writers of that source hold the other sources still and wait for each
 // other only by group. Any other writer locks the whole view.
@@ -45,13 +45,17 @@ bool is_invalidated(const View& view, const catalog::Frontier& frontier) {
                                 [&](const catalog::Invalidation& event) { return frontier.covers(event.moment); });
 }
 
+void give_up(Oid oid, const char* reason) {
+    lock_part(oid, kAllGroups, RowExclusiveLock);
+    if (const View* view = catalog::find_view(oid)) catalog::invalidate(*view, reason);
+}
+
 // A view that cannot be recomputed must not stop the commit. It stays stale, and the worker tries again.
 void recompute(const View& view, catalog::Method method = catalog::Method::Full) {
     const ErrorData* error = pg::attempt([&] { run(view.oid, method, "commit"); });
     if (error == nullptr) return;
     if (error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED) ReThrowError(const_cast<ErrorData*>(error));
-    lock_part(view.oid, kAllGroups, RowExclusiveLock);
-    catalog::invalidate(view, "recomputing it failed");
+    give_up(view.oid, "recomputing it failed");
 }
 
 std::optional<catalog::SourceId> only_linear_source(const View& view, const delta::Program& program,
@@ -90,9 +94,13 @@ bool apply_own_changes(const View& view, const delta::Program& program, const ca
     }
     for (; snapshots > 0; snapshots--) PopActiveSnapshot();
     CommandCounterIncrement();
-    // Taking the whole view's lock after a part of it could deadlock.
-    if (failure != nullptr && linear) catalog::invalidate(view, failure);
-    if (failure != nullptr && !linear) recompute(view);
+    if (failure == nullptr) return is_current;
+    // Waiting for a wider lock than those already held could deadlock.
+    if (!linear && lock_view(view.oid, false)) {
+        recompute(view);
+    } else {
+        catalog::invalidate(view, failure);
+    }
     return is_current;
 }
 
@@ -142,16 +150,32 @@ Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
     return in_dependency_order({views.begin(), views.end()});
 }
 
+// DDL may hold one of the tables and be waiting for this writer. Queueing behind it would be a deadlock.
+bool lock_tables_patiently(const View& view) {
+    constexpr int kPauseMs = 5;
+    const auto try_lock = [](Oid table) { return ConditionalLockRelationOid(table, AccessShareLock); };
+    for (int waited = 0; waited <= DeadlockTimeout; waited += kPauseMs) {
+        const delta::Program* program = delta::try_program_of(view);
+        if (program != nullptr && (program->is_simple() || std::ranges::all_of(program->tables, try_lock))) return true;
+        pg_usleep(kPauseMs * 1000L);
+        CHECK_FOR_INTERRUPTS();
+    }
+    return false;
+}
+
 void before_commit(const Vec<Oid>& invalidated) {
     const Vec<const View*> views = affected_views(invalidated);
-
+    Vec<const View*> blocked;
     for (const View* view : views) {
-        const delta::Program& program = delta::program_of(*view);
-        if (program.is_simple()) continue;
-        for (const Oid table : program.tables) LockRelationOid(table, AccessShareLock);
+        if (!lock_tables_patiently(*view)) blocked.push(view);
     }
-    for (const View* view : views)
-        withholding_rows(*view, [&] { keep_up(view->oid, invalidated.contains(view->oid)); });
+    for (const View* view : views) {
+        if (blocked.contains(view)) {
+            give_up(view->oid, "one of its tables was locked when a writer committed");
+        } else {
+            withholding_rows(*view, [&] { keep_up(view->oid, invalidated.contains(view->oid)); });
+        }
+    }
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "helios/pg/remote.hpp"
 #include "helios/refresh/freshness.hpp"
 #include "helios/refresh/partitions.hpp"
+#include "helios/refresh/spurious.hpp"
 #include "helios/refresh/structure.hpp"
 #include "helios/storage/backends.hpp"
 
@@ -48,6 +49,7 @@ const char* why_recomputing_pays(const View& view, const delta::Program& program
 
 // Why the refresh must or should be a full one, or null.
 const char* why_full(const View& view, const delta::Program& program, const Freshness& freshness, Method method) {
+    if (view.options.forgoes_stages && !freshness.is_fresh()) return join(program.obstacles, "; ");
     const bool trusts_loaders = method == Method::Incremental && program.keeps_states && !program.fully_captured;
     if (trusts_loaders && freshness.can_catch_up && freshness.replaced.empty()) return nullptr;
     if (freshness.stale_reason != nullptr)
@@ -172,8 +174,8 @@ bool may_see_key_twice(const View& view, const catalog::Frontier& frontier) {
     return found;
 }
 
-// Sets the outcome's method, and its reason if it has none.
-void bring_up_to_date(const Prepared& prepared, const Freshness& freshness,
+// Sets the outcome's method, and its reason if it has none. Returns false if the view must be installed anew.
+bool bring_up_to_date(const Prepared& prepared, const Freshness& freshness,
                       const std::optional<ChangedPartitions>& changed, Outcome& outcome) {
     const delta::Program& program = *prepared.program;
     if (program.has_shards) pg::plan_by_shard();
@@ -181,7 +183,7 @@ void bring_up_to_date(const Prepared& prepared, const Freshness& freshness,
         pg::report_phase("recomputing");
         const Reloaded reloaded = reload_stores(program, *changed, freshness);
         outcome = {"partition", reloaded.summary, outcome.changes, reloaded.rows_written, 0};
-        if (reloaded.obstacle == nullptr) return;
+        if (reloaded.obstacle == nullptr) return true;
         outcome.reason = reloaded.obstacle;
     } else if (outcome.reason == nullptr) {
         delta::Run run(program, delta::Run::Target::Stores);
@@ -190,7 +192,12 @@ void bring_up_to_date(const Prepared& prepared, const Freshness& freshness,
         run.advance();
     }
     outcome.method = outcome.reason ? "full" : "incremental";
-    if (outcome.reason != nullptr) outcome.rows_written = recompute(*prepared.view, program, prepared.installed);
+    if (outcome.reason == nullptr) return true;
+    ErrorData* error =
+        try_upkeep(program, [&] { outcome.rows_written = recompute(*prepared.view, program, prepared.installed); });
+    UpdateActiveSnapshotCommandId();
+    if (error != nullptr) forgo_stages(*prepared.view, error);
+    return error == nullptr;
 }
 
 Outcome run_prepared(const Prepared& prepared, Method method, const Vec<Oid>& partitions, const char* trigger,
@@ -210,10 +217,13 @@ Outcome run_prepared(const Prepared& prepared, Method method, const Vec<Oid>& pa
         return {"none", "no changes are pending", 0, 0, milliseconds_since(started_at)};
     }
     const catalog::Frontier before = std::exchange(state.frontier, catalog::Frontier::of(GetActiveSnapshot()));
+    bool is_done = false;
     delta::as_owner(view, program, [&] {
-        bring_up_to_date(prepared, freshness, changed, outcome);
-        if (view.options.storage == catalog::Storage::Columnar && !view.is_immediate()) compact_storage(view, program);
+        is_done = bring_up_to_date(prepared, freshness, changed, outcome);
+        if (is_done && view.options.storage == catalog::Storage::Columnar && !view.is_immediate())
+            compact_storage(view, program);
     });
+    if (!is_done) return run(view.oid, Method::Full, trigger);
     if (outcome.reason != nullptr) trim_invalidations(view, before);
     outcome.duration_ms = milliseconds_since(started_at);
     record(view, state, outcome, trigger, started_at);
@@ -250,23 +260,10 @@ Outcome run_together(const Vec<Oid>& views, Oid reported, Method method, const V
 
 }  // namespace
 
-// Joining a row that is gone to one that is new can raise an error which the query itself would not.
 const char* apply_changes(delta::Run& run, const delta::Program& program, const capture::Pending& pending) {
     bool consistent = true;
-    if (program.may_fail_spuriously) {
-        ErrorData* error = pg::attempt([&] {
-            PushCopiedSnapshot(GetActiveSnapshot());
-            consistent = run.apply(pending);
-            PopActiveSnapshot();
-        });
-        if (error != nullptr && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
-            error->sqlerrcode != ERRCODE_CARDINALITY_VIOLATION && error->sqlerrcode != ERRCODE_RAISE_EXCEPTION) {
-            ReThrowError(error);
-        }
-        if (error != nullptr) return format("joining old rows to new ones failed: {}", error->message);
-    } else {
-        consistent = run.apply(pending);
-    }
+    if (try_upkeep(program, [&] { consistent = run.apply(pending); }) != nullptr)
+        return "applying the changes raised an error";
     return consistent ? nullptr : "the stored rows did not match the changes";
 }
 

@@ -264,7 +264,10 @@ private:
         report_.reason = reason;
         pg::may_run(original_, true);
         for (RangeTblEntry* entry : real_time_entries(statement().query)) {
-            if (pg::expanded_view(entry) == view.oid) pg::replace_by_subquery(entry, definition_of(view, program));
+            if (pg::expanded_view(entry) != view.oid) continue;
+            entry->subquery = definition_of(view, program);
+            // The reader's conditions must meet no row that the view leaves out.
+            entry->security_barrier = true;
         }
         has_definitions_ = true;
     }

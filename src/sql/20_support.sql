@@ -13,6 +13,10 @@ LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_image';
 CREATE FUNCTION helios_store.key_hash(VARIADIC "any") RETURNS int8
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_key_hash';
 
+CREATE FUNCTION helios_store.unless_among(anyelement, anyarray) RETURNS bool
+LANGUAGE c STABLE PARALLEL SAFE COST 0.01 AS 'MODULE_PATHNAME', 'helios_unless_among';
+GRANT EXECUTE ON FUNCTION helios_store.unless_among TO PUBLIC;
+
 CREATE FUNCTION helios_store.single_row(int8) RETURNS bool
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_single_row';
 
@@ -45,6 +49,7 @@ COMMENT ON FUNCTION helios_store.capture IS 'The trigger that captures changes t
 COMMENT ON FUNCTION helios_store.needs_new_row IS 'Notes an insertion, unless a view needs the row itself';
 COMMENT ON FUNCTION helios_store.image IS 'Values as bytes, to compare those that have no equality';
 COMMENT ON FUNCTION helios_store.key_hash IS 'The hash by which a stored row is found';
+COMMENT ON FUNCTION helios_store.unless_among IS 'Hides the stored rows that pending changes remove';
 COMMENT ON FUNCTION helios_store.single_row IS 'Raises an error if a scalar subquery has more than one row';
 COMMENT ON FUNCTION helios_store.spread IS 'Variance or standard deviation from a count, a sum and a sum of squares';
 COMMENT ON FUNCTION helios_store.first_of IS 'Transition function of helios_store.sample';

@@ -2,6 +2,7 @@
 #include "helios/aggregate/grouper.hpp"
 #include "helios/ir/build.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/storage/hiding.hpp"
 #include "helios/storage/runs.hpp"
 
 namespace helios::storage {
@@ -23,11 +24,11 @@ Expr* is_live(Expr* mark) {
     return pg::builtin_operator("=", pg::coalesce(mark, mark_const(Mark::Live)), mark_const(Mark::Live));
 }
 
-// The rows of `rows` whose `hash` is among `hashes`, or is not.
-Rel* filtered(Rel* rows, Expr* hash, pg::Buffer* hashes, bool is_among) {
+// The rows of `rows` whose `hash` is among `hashes`.
+Rel* filtered(Rel* rows, Expr* hash, pg::Buffer* hashes) {
     Rel* known = ir::make_buffer(hashes, {ir::new_column({INT8OID})});
     Rel* marked = ir::make_exists(rows, known, {pg::compare(pg::kInt8Equality, hash, known->columns[0])});
-    return ir::make_select({marked}, {is_among ? marked->columns[0] : pg::negation(marked->columns[0])});
+    return ir::make_select({marked}, marked->columns);
 }
 
 void query(Rel* rows, const Exprs& columns, RowSink sink) { pg::run(ir::build({rows, columns}), sink); }
@@ -43,7 +44,7 @@ void find_survivors(const Layers& layers, const pg::Buffer& removed, pg::Buffer*
             sink(unmarked, weight);
         };
         Rel* run = scan_whole(layers.run);
-        query(filtered(run, run->columns.back(), hashes, true), run->columns, [&](Row row) { add(row, 1); });
+        query(filtered(run, run->columns.back(), hashes), run->columns, [&](Row row) { add(row, 1); });
         removed.each([&](Row row) { add(row, -1); });
     };
     aggregate::consolidate(removed.types(), run_less_removed, [&](Row row, int64 weight) {
@@ -132,7 +133,7 @@ Rel* Layers::over(const Rel* scan) const {
     Expr* mark = columns.push(ir::new_column({INT2OID}));
     Expr* hash = columns.push(ir::new_column({INT8OID}));
     Rel* live = ir::make_select({ir::make_union(columns, branches)}, {is_live(mark)});
-    return hidden->empty() ? live : filtered(live, hash, hidden, false);
+    return hiding(live, hash, hidden);
 }
 
 void Layers::merge_into(const pg::Statement& statement) const {

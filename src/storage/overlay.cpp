@@ -3,6 +3,7 @@
 #include "helios/aggregate/identity.hpp"
 #include "helios/ir/build.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/storage/hiding.hpp"
 
 namespace helios::storage {
 namespace {
@@ -29,8 +30,6 @@ ItemPointerData added_tid(int64 number) {
 }
 
 ItemPointer tid_in(Row row, int column) { return reinterpret_cast<ItemPointer>(DatumGetPointer(row.values[column])); }
-
-int64 encoded(ItemPointer tid) { return int64{ItemPointerGetBlockNumber(tid)} << 16 | ItemPointerGetOffsetNumber(tid); }
 
 }  // namespace
 
@@ -73,11 +72,7 @@ ir::Rel* Overlay::over(const ir::Rel* scan) const {
 
     Exprs columns = scan->columns;
     Expr* tid = columns.push(ir::new_column({TIDOID}));
-    ir::Rel* both = ir::make_union(columns, {stored, fresh});
-    if (removed->empty()) return both;
-    ir::Rel* gone = ir::make_buffer(removed, {ir::new_column({TIDOID})});
-    ir::Rel* marked = ir::make_exists(both, gone, {pg::compare(TIDEqualOperator, tid, gone->columns[0])});
-    return ir::make_select({marked}, {pg::negation(marked->columns[0])});
+    return hiding(ir::make_union(columns, {stored, fresh}), tid, removed);
 }
 
 void Overlay::merge_into(const pg::Statement& statement, Oid store) const {

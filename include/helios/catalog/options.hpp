@@ -34,6 +34,9 @@ struct Options {
     bool real_time = true;
     bool rewrite = true;
     Filling filling = Filling::Automatic;
+
+    // Set once incremental upkeep has raised an error that the query does not, until the view is altered.
+    bool forgoes_stages = false;
     int64 max_staleness = 0;  // microseconds
 
     Storage storage = Storage::Heap;
@@ -61,6 +64,7 @@ Options default_options();
 Options with_changes(const Options& options, const Vec<Option>& changes);
 
 Options with_filling(const Options& options, Filling filling);
+Options without_stages(const Options& options);
 
 const char* print(const Options& options);
 Options parse_options(const char* printed);

@@ -103,9 +103,6 @@ struct Program {
     // Whether a partition of one of its tables is half detached. No stored rows are right for every reader then.
     bool is_detaching;
 
-    // Whether a join can raise an error for two rows that never existed at the same time.
-    bool may_fail_spuriously;
-
     Vec<Stage*> stages;
     Vec<std::pair<const ir::Rel*, const Pipeline*>> pipelines;  // for the nodes that only filter and map one table
     Shape* shape;                                               // null for other views

@@ -45,6 +45,7 @@ enum class Op : uint8_t {
     LeftJoin,   // on `quals`
     FullJoin,   // on `quals`
     Exists,     // adds to the first input one column: whether a row of the second satisfies `quals`
+    Array,      // adds to the first input one column: the second input's only column, as an array
     Union,      // only `columns`; input i gives them as `branches[i]`, and duplicates stay
     Aggregate,  // only `columns`: first the `keys`, then the Aggrefs in `exprs`
     Window,     // adds `columns`: the WindowFuncs in `exprs` over `keys`, `order` and `frame`
