@@ -50,7 +50,7 @@ SELECT helios.reset_rewrite_stats();
 PREPARE counters AS SELECT total_queries, rewrites, no_match, cache_hits, cache_misses FROM helios.rewrite_stats;
 SELECT count(*) FROM sale WHERE units = 9;
 SELECT count(*) FROM sale AS sale WHERE units = 9 AND price > 0;
-SELECT count(*) FROM sale WHERE units = 9;
+select count(*) from sale where units=9;
 SELECT count(*) FROM sale AS sale WHERE units = 9 AND price > 0;
 EXECUTE counters;
 ALTER TABLE sale ALTER kind DROP NOT NULL;

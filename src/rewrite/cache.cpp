@@ -110,7 +110,10 @@ CacheKey CacheKey::of(const Query* statement, int cursor_options) {
                                           settings.partial_matching,
                                           settings.view_composition};
     const uint32 context_hash = hash_bytes(reinterpret_cast<const unsigned char*>(context.data()), sizeof(context));
-    return {statement, uint64{context_hash} << 32 | pg::hash_tree(statement)};
+    // The length of its text is no part of a statement.
+    Query* bare = make<Query>(*statement);
+    bare->stmt_len = 0;
+    return {bare, uint64{context_hash} << 32 | pg::hash_tree(statement)};
 }
 
 uint64 cache_epoch() {
