@@ -70,4 +70,10 @@ SET timezone = 'America/New_York';
 INSERT INTO noons VALUES ('2000-01-01');
 SELECT max(count) FROM within_a_day;
 
+-- No way around leads a write to memory storage.
+SELECT helios.create_view('remembered', 'SELECT id FROM p', storage => 'memory');
+CREATE VIEW around AS TABLE remembered;
+UPDATE around SET id = 0;
+CREATE TABLE taken AS WITH gone AS (DELETE FROM remembered RETURNING *) TABLE gone;
+
 DROP SCHEMA library, annex CASCADE;

@@ -24,14 +24,24 @@ LINES = """
 
 
 def create_hits(db: Database, name: str) -> None:
-    db.run(f"DROP TABLE IF EXISTS {name} CASCADE", f"CREATE TABLE {name} (at timestamp, page int, ms int) PARTITION BY RANGE (at)")
-    db.run(*(f"CREATE TABLE {name}_{day} PARTITION OF {name} FOR VALUES FROM ('2024-01-01'::date + {day}) "
-             f"TO ('2024-01-02'::date + {day})" for day in range(PARTITIONS)))
+    db.run(
+        f"DROP TABLE IF EXISTS {name} CASCADE",
+        f"CREATE TABLE {name} (at timestamp, page int, ms int) PARTITION BY RANGE (at)",
+    )
+    db.run(
+        *(
+            f"CREATE TABLE {name}_{day} PARTITION OF {name} FOR VALUES FROM ('2024-01-01'::date + {day}) "
+            f"TO ('2024-01-02'::date + {day})"
+            for day in range(PARTITIONS)
+        )
+    )
 
 
 def load_hits(name: str, rows: int) -> str:
-    return (f"INSERT INTO {name} SELECT '2024-01-01'::timestamp + n * interval '{PARTITIONS} days' / {rows}, n % 50, n % 997 "
-            f"FROM generate_series(0, {rows - 1}) n")
+    return (
+        f"INSERT INTO {name} SELECT '2024-01-01'::timestamp + n * interval '{PARTITIONS} days' / {rows}, "
+        f"n % 50, n % 997 FROM generate_series(0, {rows - 1}) n"
+    )
 
 
 def refresh_time(db: Database, view: str, method: str, expected: str, *changes: str) -> float:
@@ -58,25 +68,38 @@ def partitions(bench: Bench) -> None:
         db.run(load_hits("hit", rows), "VACUUM ANALYZE hit")
         db.create_view("daily", DAILY.format("hit"), method="partition")
         change = "UPDATE hit_50 SET ms = ms + 1 WHERE page = 7"
-        samples = interleave(bench.rounds(5), {"full": partial(refresh_time, db, "daily", "full", "full", change),
-                                               "one": partial(refresh_time, db, "daily", "auto", "partition", change)})
+        samples = interleave(
+            bench.rounds(5),
+            {
+                "full": partial(refresh_time, db, "daily", "full", "full", change),
+                "one": partial(refresh_time, db, "daily", "auto", "partition", change),
+            },
+        )
         bench.report_times("full refresh against one partition", samples, "full", "one", at_least(40))
 
         total = "SELECT page, count(*), max(ms) FROM hit GROUP BY 1"
         db.run(change)
         db.require_same_rows(total, total)
-        samples = interleave(bench.rounds(3), {mode: partial(db.seconds_each, [total], rewrite=mode) for mode in ("off", "on")})
+        samples = interleave(
+            bench.rounds(3), {mode: partial(db.seconds_each, [total], rewrite=mode) for mode in ("off", "on")}
+        )
         bench.report_times("query against its rewrite, one partition changed", samples, "off", "on")
 
         db.run("SELECT helios.alter_view('daily', method => 'incremental')")
         days = iter(range(PARTITIONS))
-        samples = interleave(bench.rounds(3), {
-            "full": partial(refresh_time, db, "daily", "full", "full"),
-            "drop": lambda: refresh_time(db, "daily", "auto", "partition", f"DROP TABLE hit_{next(days)}")})
+        samples = interleave(
+            bench.rounds(3),
+            {
+                "full": partial(refresh_time, db, "daily", "full", "full"),
+                "drop": lambda: refresh_time(db, "daily", "auto", "partition", f"DROP TABLE hit_{next(days)}"),
+            },
+        )
         bench.report_times("incremental view: full refresh against a DROP", samples, "full", "drop")
         db.require_same_rows("TABLE daily", DAILY.format("hit"))
 
-        samples = interleave(bench.rounds(5), {str(method): partial(load_time, db, rows // 10, method) for method in (None, "partition")})
+        samples = interleave(
+            bench.rounds(5), {str(method): partial(load_time, db, rows // 10, method) for method in (None, "partition")}
+        )
         bench.report_times("load under a partition view against none", samples, "partition", "None")
 
 
@@ -86,23 +109,33 @@ def external(bench: Bench) -> None:
     bench.report.note(f"a file of {rows:,} rows")
     with bench.database() as db:
         path = db.value("SELECT current_setting('data_directory') || '/bench.csv'")
-        db.run("CREATE EXTENSION file_fdw", "CREATE SERVER lake FOREIGN DATA WRAPPER file_fdw",
-               f"COPY (SELECT n % 1000, n FROM generate_series(1, {rows}) n) TO '{path}'",
-               f"CREATE FOREIGN TABLE sale (shop int, amount int) SERVER lake OPTIONS (filename '{path}')")
+        db.run(
+            "CREATE EXTENSION file_fdw",
+            "CREATE SERVER lake FOREIGN DATA WRAPPER file_fdw",
+            f"COPY (SELECT n % 1000, n FROM generate_series(1, {rows}) n) TO '{path}'",
+            f"CREATE FOREIGN TABLE sale (shop int, amount int) SERVER lake OPTIONS (filename '{path}')",
+        )
         db.create_view("takings", "SELECT shop, sum(amount) FROM sale GROUP BY 1", max_staleness="1 hour")
         total = "SELECT sum(amount) FROM sale WHERE shop < 100"
         db.require_same_rows(total, total)
-        samples = interleave(bench.rounds(3), {mode: partial(db.seconds_each, [total], rewrite=mode) for mode in ("off", "on")})
+        samples = interleave(
+            bench.rounds(3), {mode: partial(db.seconds_each, [total], rewrite=mode) for mode in ("off", "on")}
+        )
         bench.report_times("query against its rewrite", samples, "off", "on")
         declare = "SELECT helios.record_change('sale', NULL, (n, n)::sale) FROM generate_series(1, 100) n"
-        samples = interleave(bench.rounds(3), {
-            "full": partial(refresh_time, db, "takings", "full", "full"),
-            "declared": partial(refresh_time, db, "takings", "incremental", "incremental", declare)})
+        samples = interleave(
+            bench.rounds(3),
+            {
+                "full": partial(refresh_time, db, "takings", "full", "full"),
+                "declared": partial(refresh_time, db, "takings", "incremental", "incremental", declare),
+            },
+        )
         bench.report_times("full refresh against 100 declared changes", samples, "full", "declared")
 
 
 def scattered_update(rows: int) -> str:
-    return f"UPDATE line SET quantity = quantity + 1 WHERE id IN (SELECT ceil(random() * {rows})::int FROM generate_series(1, 1000))"
+    chosen = f"SELECT ceil(random() * {rows})::int FROM generate_series(1, 1000)"
+    return f"UPDATE line SET quantity = quantity + 1 WHERE id IN ({chosen})"
 
 
 def compare_refreshes(bench: Bench, db: Database, storage: str, rows: int, target: float) -> None:
@@ -125,7 +158,9 @@ def memory_storage(bench: Bench, db: Database, rows: int) -> None:
     db.create_view("memory", "TABLE line", storage="memory")
     compare_refreshes(bench, db, "memory", rows, 1)
     db.run(scattered_update(rows))
-    bench.report.figure("memory: WAL of that refresh, against heap", wal_bytes(db, "memory") / wal_bytes(db, "heap"), at_most(1))
+    bench.report.figure(
+        "memory: WAL of that refresh, against heap", wal_bytes(db, "memory") / wal_bytes(db, "heap"), at_most(1)
+    )
     db.run("DROP MATERIALIZED VIEW memory")
 
 
@@ -133,17 +168,31 @@ def columnar_storage(bench: Bench, db: Database, rows: int) -> None:
     if not db.rows("SELECT FROM pg_available_extensions WHERE name = 'citus_columnar'"):
         bench.report.note("citus_columnar is not installed, so columnar and hybrid storage are left out")
         return
-    db.run("CREATE EXTENSION citus_columnar", "RESET search_path", "SELECT helios.alter_view('heap', query => 'TABLE line')")
+    db.run(
+        "CREATE EXTENSION citus_columnar",
+        "RESET search_path",
+        "SELECT helios.alter_view('heap', query => 'TABLE line')",
+    )
     size = partial(db.value, "SELECT size_bytes FROM helios.views WHERE view_name = %s")
 
     def report_scan(label: str, view: str) -> None:
-        samples = interleave(bench.rounds(5), {name: partial(db.seconds, f"SELECT status, sum(quantity) FROM {name} GROUP BY 1")
-                                               for name in ("heap", view)})
+        samples = interleave(
+            bench.rounds(5),
+            {
+                name: partial(db.seconds, f"SELECT status, sum(quantity) FROM {name} GROUP BY 1")
+                for name in ("heap", view)
+            },
+        )
         bench.report_times(label, samples, view, "heap")
 
     db.create_view("columnar", "TABLE line", storage="columnar")
     columnar_size = size("columnar")
-    bench.report.figure("columnar: size of heap against it", size("heap") / columnar_size, at_least(3), f"{columnar_size / 2**20:,.0f} MB")
+    bench.report.figure(
+        "columnar: size of heap against it",
+        size("heap") / columnar_size,
+        at_least(3),
+        f"{columnar_size / 2**20:,.0f} MB",
+    )
     report_scan("columnar: scan of two columns, against heap", "columnar")
     db.run("DROP MATERIALIZED VIEW columnar")
 
@@ -171,9 +220,16 @@ def hot_group(bench: Bench) -> None:
     with with_fsync(), bench.database() as db:
         for name in ("heap", "lsm"):
             db.run(f"CREATE TABLE {name}_votes (choice int, weight int)")
-            db.create_view(name, f"SELECT choice, count(*), sum(weight) FROM {name}_votes GROUP BY 1", "immediate", storage=name)
-        samples = interleave(bench.rounds(3), {
-            name: lambda name=name: Pgbench(db, f"INSERT INTO {name}_votes VALUES (1, 2)", 8, 3).throughput() for name in ("heap", "lsm")})
+            db.create_view(
+                name, f"SELECT choice, count(*), sum(weight) FROM {name}_votes GROUP BY 1", "immediate", storage=name
+            )
+        samples = interleave(
+            bench.rounds(3),
+            {
+                name: lambda name=name: Pgbench(db, f"INSERT INTO {name}_votes VALUES (1, 2)", 8, 3).throughput()
+                for name in ("heap", "lsm")
+            },
+        )
         db.require_same_rows("TABLE lsm", "SELECT choice, count(*), sum(weight) FROM lsm_votes GROUP BY 1")
         rates = f"{samples.median('lsm'):,.0f} / {samples.median('heap'):,.0f} per second"
         bench.report.figure("throughput of lsm against heap", samples.ratio("lsm", "heap"), at_least(2), rates)

@@ -56,11 +56,20 @@ void utility_hook(PlannedStmt* plan, const char* text, bool read_only_tree, Proc
 void refuse_writing_to_views(const Query* query) {
     if (query->resultRelation > 0) {
         const RangeTblEntry* target = rt_fetch(query->resultRelation, query->rtable);
-        if (target->relkind != RELKIND_RELATION || get_rel_persistence(target->relid) == RELPERSISTENCE_UNLOGGED)
-            refuse_writing(target->relid);
+        if (target->relkind != RELKIND_RELATION) refuse_writing(target->relid);
     }
     for (const auto* cte : each<CommonTableExpr>(query->cteList))
         refuse_writing_to_views(castNode(Query, cte->ctequery));
+}
+
+// Memory storage is an ordinary table, which a write can reach through other views and rules.
+void refuse_writing_to_memory(const PlannedStmt* plan) {
+    if (plan->commandType == CMD_SELECT && !plan->hasModifyingCTE) return;
+    for (const auto* entry : each<RangeTblEntry>(plan->rtable)) {
+        if (entry->rtekind == RTE_RELATION && entry->rellockmode == RowExclusiveLock &&
+            get_rel_persistence(entry->relid) == RELPERSISTENCE_UNLOGGED)
+            refuse_writing(entry->relid);
+    }
 }
 
 void analysis_hook(ParseState* parser, Query* query, JumbleState* jumble) {
@@ -74,6 +83,11 @@ void install_utility_hook() {
     next_utility = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
     ProcessUtility_hook = utility_hook;
     next_analysis = std::exchange(post_parse_analyze_hook, analysis_hook);
+    static const ExecutorStart_hook_type start = ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+    ExecutorStart_hook = [](QueryDesc* query, int flags) {
+        pg::barrier([&] { refuse_writing_to_memory(query->plannedstmt); });
+        start(query, flags);
+    };
 }
 
 }  // namespace helios::commands

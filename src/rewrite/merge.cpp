@@ -23,11 +23,11 @@ struct Kept {
 std::array<Kept*, kMostKept> kept;
 
 // Stored rows keep their places until the view is refreshed or a store is rewritten.
-uint64 contents_of(const catalog::View& view, const catalog::State& state) {
+uint64 contents_of(const delta::Program& program, const catalog::State& state) {
     uint64 hash = hash_combine64(state.frontier.refresher.transaction, state.frontier.refresher.command);
-    for (const Oid store : view.stores) {
-        Relation relation = table_open(store, AccessShareLock);
-        hash = hash_combine64(hash, uint64{store} << 32 | relation->rd_rel->relfilenode);
+    for (const delta::Stage* stage : program.stages) {
+        Relation relation = table_open(stage->store, AccessShareLock);
+        hash = hash_combine64(hash, uint64{stage->store} << 32 | relation->rd_rel->relfilenode);
         table_close(relation, NoLock);
     }
     return hash_combine64(hash, ItemPointerGetBlockNumber(&state.tid) << 16 | ItemPointerGetOffsetNumber(&state.tid));
@@ -83,7 +83,7 @@ const storage::Overlay* pending_overlay(const catalog::View& view, const delta::
     if (!program.is_incremental()) return nullptr;
     const bool may_keep =
         freshness.pending->changes() >= kLeastKeptChanges && !TransactionIdIsValid(GetTopTransactionIdIfAny());
-    const uint64 contents = may_keep ? contents_of(view, *freshness.state) : 0;
+    const uint64 contents = may_keep ? contents_of(program, *freshness.state) : 0;
     Kept* earlier = may_keep ? take(view.oid) : nullptr;
     if (earlier != nullptr && (earlier->contents != contents || earlier->frontier.is_ahead_of(snapshot)))
         earlier = nullptr;
