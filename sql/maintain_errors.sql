@@ -75,5 +75,6 @@ SELECT helios.create_view('remembered', 'SELECT id FROM p', storage => 'memory')
 CREATE VIEW around AS TABLE remembered;
 UPDATE around SET id = 0;
 CREATE TABLE taken AS WITH gone AS (DELETE FROM remembered RETURNING *) TABLE gone;
+CREATE TABLE heir () INHERITS (helios_store.remembered_rows);
 
 DROP SCHEMA library, annex CASCADE;

@@ -47,13 +47,35 @@ Datum checksum_of(const void* packed) {
 }
 
 void scan_log(const pg::Table& log, Snapshot snapshot, catalog::SourceId source, StrategyNumber strategy,
-              uint64 transaction, pg::Table::Visitor visit) {
+              uint64 transaction, pg::Table::Visitor visit, bool only_first = false) {
     const RegProcedure test = strategy == BTEqualStrategyNumber  ? F_INT8EQ
                               : strategy == BTLessStrategyNumber ? F_INT8LT
                                                                  : F_INT8GE;
     std::array keys{pg::scan_key(1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(source.encoded())),
                     pg::scan_key(2, strategy, test, UInt64GetDatum(transaction))};
-    log.scan(snapshot, keys, visit);
+    log.scan(snapshot, keys, visit, only_first);
+}
+
+// Workers refresh views in order, so the last is the likeliest to show at once that nothing can go yet.
+void prune(const pg::Table& log, catalog::SourceId source, const Vec<Oid>& abandoned) {
+    uint64 end = PG_INT64_MAX;
+    uint64 oldest = end;
+    const auto note_oldest = [&](Row row, ItemPointer) { oldest = moment_of(row).transaction; };
+    scan_log(log, GetActiveSnapshot(), source, BTLessStrategyNumber, end, note_oldest, true);
+
+    Vec<catalog::Frontier> frontiers;
+    const catalog::Source* known = catalog::find_source(source);
+    for (int i = known ? known->views.size() - 1 : -1; i >= 0 && oldest < end; i--) {
+        const catalog::View* view = known->views[i];
+        if (view->is_immediate() || abandoned.contains(view->oid)) continue;
+        const catalog::Frontier& frontier = frontiers.push(catalog::latest_state(view->oid).frontier);
+        end = std::min(end, std::max(frontier.horizon, frontier.refresher.transaction + 1));
+    }
+    if (oldest >= end) return;
+    scan_log(log, GetActiveSnapshot(), source, BTLessStrategyNumber, end, [&](Row row, ItemPointer tid) {
+        const auto covers = [&](const catalog::Frontier& frontier) { return frontier.covers(moment_of(row)); };
+        if (std::ranges::all_of(frontiers, covers)) log.remove(tid);
+    });
 }
 
 }  // namespace
@@ -175,19 +197,8 @@ void prune_log(catalog::SourceId source, const Vec<Oid>& abandoned) {
     if (!pg::lock_object(pg::LockKind::Pruning, source.relid, 0, ExclusiveLock, false)) return;
     pg::with_latest_snapshot([&] {
         AcceptInvalidationMessages();
-        Vec<catalog::Frontier> frontiers;
-        uint64 end = PG_INT64_MAX;
-        const catalog::Source* known = catalog::find_source(source);
-        for (const catalog::View* view : known ? known->views : Vec<const catalog::View*>{}) {
-            if (view->is_immediate() || abandoned.contains(view->oid)) continue;
-            const catalog::Frontier& frontier = frontiers.push(catalog::latest_state(view->oid).frontier);
-            end = std::min(end, std::max(frontier.horizon, frontier.refresher.transaction + 1));
-        }
         const pg::Table log = catalog::open(catalog::OwnTable::ChangeLog, RowExclusiveLock);
-        scan_log(log, GetActiveSnapshot(), source, BTLessStrategyNumber, end, [&](Row row, ItemPointer tid) {
-            const auto covers = [&](const catalog::Frontier& frontier) { return frontier.covers(moment_of(row)); };
-            if (std::ranges::all_of(frontiers, covers)) log.remove(tid);
-        });
+        prune(log, source, abandoned);
         log.close();
     });
     CommandCounterIncrement();

@@ -149,6 +149,7 @@ bool must_hear_of_keys(const View& view, Oid parent, bool came) {
 
 // A child that holds no row only needs its triggers put right.
 void on_family_changed(Oid parent, Oid child) {
+    check_family(parent, child);
     Vec<const catalog::Source*> sources;
     for (const Oid ancestor : capture::with_ancestors(parent)) {
         if (const catalog::Source* source = catalog::find_source({ancestor, true})) sources.push(source);

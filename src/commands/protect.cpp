@@ -66,7 +66,7 @@ Node* checked_drop(DropStmt* statement) {
         if (type == OBJECT_EXTENSION && strcmp(strVal(name), "helios_mv") == 0) {
             for (const catalog::View* view : catalog::all_views()) schedule::view_dropped(view->oid, view->options);
         }
-        if (type != OBJECT_VIEW && type != OBJECT_MATVIEW && type != OBJECT_INDEX) continue;
+        if (type != OBJECT_VIEW && type != OBJECT_MATVIEW && type != OBJECT_TABLE && type != OBJECT_INDEX) continue;
         const RangeVar* relation = makeRangeVarFromNameList(castNode(List, name));
         const Oid relid = relation_named(relation);
         is_index(relid) ? check_index_drop(relid, statement->concurrent) : refuse_internal(relid);
@@ -103,6 +103,7 @@ const RangeVar* relation_changed_by(const Node* statement) {
     if (const auto* view = AS(ViewStmt, statement)) return view->replace ? view->view : nullptr;
     if (const auto* rule = AS(RuleStmt, statement)) return rule->relation;
     if (const auto* trigger = AS(CreateTrigStmt, statement)) return trigger->relation;
+    if (const auto* policy = AS(CreatePolicyStmt, statement)) return policy->table;
     if (const auto* rename = AS(RenameStmt, statement)) return rename->relation;
     if (const auto* move = AS(AlterObjectSchemaStmt, statement)) return move->relation;
     if (const auto* depends = AS(AlterObjectDependsStmt, statement)) return depends->relation;
@@ -127,6 +128,11 @@ Node* protect_internals(Node* statement) {
         refuse_schema();
     }
     return IsA(statement, DropStmt) ? checked_drop(castNode(DropStmt, statement)) : statement;
+}
+
+void check_family(Oid parent, Oid child) {
+    refuse_internal(parent);
+    refuse_internal(child);
 }
 
 // Anyone may create there, so that anyone's views can be restored.

@@ -24,7 +24,7 @@ void Table::update(ItemPointer tid, Row row) const {
 
 void Table::remove(ItemPointer tid) const { CatalogTupleDelete(relation_, tid); }
 
-void Table::scan(Snapshot snapshot, std::span<ScanKeyData> keys, Visitor visit) const {
+void Table::scan(Snapshot snapshot, std::span<ScanKeyData> keys, Visitor visit, bool only_first) const {
     const Oid index = keys.empty() ? InvalidOid : linitial_oid(RelationGetIndexList(relation_));
     const Row row = Row::allocate(RelationGetNumberOfAttributes(relation_));
     SysScanDesc scan =
@@ -34,6 +34,7 @@ void Table::scan(Snapshot snapshot, std::span<ScanKeyData> keys, Visitor visit) 
         heap_deform_tuple(tuple, RelationGetDescr(relation_), row.values, row.nulls);
         ItemPointerData tid = tuple->t_self;
         visit(row, &tid);
+        if (only_first) break;
     }
     systable_endscan(scan);
 }

@@ -56,6 +56,7 @@ my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 $node->command_ok(['pg_dump', '--format=custom', "--file=$dump", 'postgres'], 'a dump');
 $node->command_ok(['pg_restore', '--exit-on-error', '--dbname=restored', $dump], 'is restored');
 is(run("INSERT INTO item VALUES (0, 6); $refresh \\g /dev/null\n$totals", 'restored'), all_are(2230), 'with views that work');
+$node->command_ok(['pg_restore', '--exit-on-error', '--clean', '--dbname=restored', $dump], 'and restored over itself');
 
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');

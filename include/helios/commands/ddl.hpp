@@ -15,6 +15,9 @@ Node* protect_internals(Node* statement);
 // Raises an error if a new object is in the schema of stores, and cannot be part of a view.
 void check_placement(Oid catalog, Oid object);
 
+// Refuses memory storage, which is an ordinary table, as a parent or a child.
+void check_family(Oid parent, Oid child);
+
 // Raise an error for a query that is beyond what a view may have.
 void check_length(size_t bytes);
 void check_limits(const Query* query);

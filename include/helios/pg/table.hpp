@@ -18,7 +18,7 @@ public:
     void remove(ItemPointer tid) const;
 
     using Visitor = Fn<void(Row row, ItemPointer tid)>;
-    void scan(Snapshot snapshot, std::span<ScanKeyData> keys, Visitor visit) const;
+    void scan(Snapshot snapshot, std::span<ScanKeyData> keys, Visitor visit, bool only_first = false) const;
     void scan(Snapshot snapshot, Oid first_column, Visitor visit) const;
     void remove_all(Oid first_column) const;
 
