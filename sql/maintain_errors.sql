@@ -76,5 +76,22 @@ CREATE VIEW around AS TABLE remembered;
 UPDATE around SET id = 0;
 CREATE TABLE taken AS WITH gone AS (DELETE FROM remembered RETURNING *) TABLE gone;
 CREATE TABLE heir () INHERITS (helios_store.remembered_rows);
+ALTER TABLE helios_store.remembered_rows DISABLE TRIGGER ALL;
+COPY helios_store.remembered_rows FROM stdin;
+1000	0
+\.
+SELECT max(id) FROM remembered;
+ALTER MATERIALIZED VIEW remembered SET (security_invoker = true);
+
+-- A view that has changed hands is installed again without its owner's TRIGGER privilege.
+CREATE ROLE regress_heir;
+GRANT ALL ON SCHEMA library TO regress_heir;
+GRANT SELECT ON q TO regress_heir;
+SELECT helios.create_view('lows', 'SELECT low FROM q', refresh => 'manual');
+ALTER MATERIALIZED VIEW lows OWNER TO regress_heir;
+SELECT helios.alter_view('lows', method => 'full', storage => 'memory');
+SELECT method FROM helios.refresh_view('lows', 'full');
+DROP OWNED BY regress_heir;
+DROP ROLE regress_heir;
 
 DROP SCHEMA library, annex CASCADE;

@@ -33,8 +33,8 @@ void refuse_internal(Oid relid) {
 }
 
 void check_alteration(const AlterTableStmt* statement) {
-    constexpr std::array kTuning = {AT_ClusterOn,     AT_DropCluster,     AT_SetStatistics,
-                                    AT_SetRelOptions, AT_ResetRelOptions, AT_SetTableSpace};
+    constexpr std::array kTuning = {AT_ClusterOn,       AT_DropCluster,   AT_SetStatistics,  AT_SetRelOptions,
+                                    AT_ResetRelOptions, AT_SetTableSpace, AT_DisableTrigAll, AT_EnableTrigAll};
     const Oid relid = relation_named(statement->relation);
     const bool only_tunes = std::ranges::all_of(
         each<AlterTableCmd>(statement->cmds),
@@ -87,6 +87,15 @@ Node* checked_index(IndexStmt* statement) {
     return as_node(statement);
 }
 
+// A dump has the rows of memory storage, which are of no use: the view follows its tables.
+Node* checked_copy(CopyStmt* statement) {
+    const Oid relid = statement->is_from ? relation_named(statement->relation) : InvalidOid;
+    if (catalog::owner_of(relid) == nullptr || get_rel_relkind(relid) != RELKIND_RELATION) return as_node(statement);
+    const auto* none = castNode(SelectStmt, linitial_node(RawStmt, pg_parse_query("SELECT WHERE false"))->stmt);
+    (statement = copy(statement))->whereClause = none->whereClause;
+    return as_node(statement);
+}
+
 // A refresh may replace a view's stores, while REASSIGN OWNED or DROP OWNED goes through them one by one.
 void lock_views_of(const List* roles) {
     Vec<Oid> owners;
@@ -121,6 +130,7 @@ Node* protect_internals(Node* statement) {
     if (const auto* grant = AS(GrantStmt, statement)) check_grant(grant);
     if (const auto* refresh = AS(RefreshMatViewStmt, statement)) refuse_own_table(relation_named(refresh->relation));
     if (auto* index = AS(IndexStmt, statement)) return checked_index(index);
+    if (auto* load = AS(CopyStmt, statement)) return checked_copy(load);
     if (const auto* move = AS(AlterObjectSchemaStmt, statement); move && is_store_schema(move->newschema))
         refuse_schema();
     if (const auto* rename = AS(RenameStmt, statement);

@@ -162,7 +162,11 @@ bool is_about_storage(const AlterTableCmd* command) {
 
 bool is_view_parameter(const DefElem* parameter) {
     const std::string_view name = parameter->defname;
-    return name == "security_barrier" || name == "security_invoker" || name == "check_option";
+    if (name == "security_invoker") {
+        pg::fail(ERRCODE_FEATURE_NOT_SUPPORTED, "a materialized view cannot have security_invoker",
+                 "Its rows are computed with its owner's rights. Grant SELECT on it instead.");
+    }
+    return name == "security_barrier" || name == "check_option";
 }
 
 // The storage has more columns than the view.
@@ -339,7 +343,9 @@ private:
     }
 
     void at_renamed(RenameStmt* statement) {
-        if (const Oid index = statement->renameType == OBJECT_INDEX ? index_named(statement->relation) : InvalidOid) {
+        if (const Oid index = statement->renameType == OBJECT_INDEX || statement->renameType == OBJECT_TABLE
+                                  ? index_named(statement->relation)
+                                  : InvalidOid) {
             const Oid schema = get_rel_namespace(catalog::owner_of(IndexGetRelation(index, false))->oid);
             claim_index_name(statement->newname, schema, true, false);
             statement->newname = pstrdup(storage::stored_index_name(statement->newname, schema));
@@ -400,7 +406,8 @@ void refuse_misuse(const Node* statement) {
         refuse_on_view(rule->relation, "have rules", "Put the rule on an ordinary view over it.");
     if (const auto* trigger = AS(CreateTrigStmt, statement))
         refuse_on_view(trigger->relation, "have triggers", "Put the trigger on the tables that it reads.");
-    if (const auto* copy = AS(CopyStmt, statement); copy != nullptr && copy->is_from)
+    if (const auto* copy = AS(CopyStmt, statement);
+        copy != nullptr && copy->is_from && view_named(copy->relation) != nullptr)
         refuse_writing(relation_named(copy->relation));
     if (const auto* truncate = AS(TruncateStmt, statement)) {
         for (const auto* name : each<RangeVar>(truncate->relations)) refuse_writing(relation_named(name));

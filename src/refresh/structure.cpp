@@ -9,9 +9,12 @@
 
 namespace helios::refresh {
 
-void require_trigger_privileges(const delta::Program& program) {
+void require_trigger_privileges(const delta::Program& program, const Vec<catalog::SourceUse>& captured) {
     for (const catalog::SourceUse& source : program.sources) {
         const Oid table = source.id.relid;
+        // The view may have changed hands since its capture began, and whoever restores it may lend the privilege.
+        if (std::ranges::find(captured, source.id, &catalog::SourceUse::id) != captured.end()) continue;
+        if (!IsBackgroundWorker && pg_class_aclcheck(table, GetUserId(), ACL_TRIGGER) == ACLCHECK_OK) continue;
         if (catalog::owner_of(table) != nullptr ||
             pg_class_aclcheck(table, program.owner, ACL_TRIGGER) == ACLCHECK_OK || !capture::needs_triggers(source.id))
             continue;
@@ -70,7 +73,7 @@ Query* public_query(const delta::Program& program, Oid storage) {
 
 void install(const catalog::View& view) {
     const delta::Program& program = delta::program_of(view);
-    require_trigger_privileges(program);
+    require_trigger_privileges(program, view.sources);
     // A transaction that is replacing one of its functions would not know of this view.
     for (const Oid function : program.survey.functions) {
         if (function >= FirstNormalObjectId) LockDatabaseObject(ProcedureRelationId, function, 0, AccessShareLock);

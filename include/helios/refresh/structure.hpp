@@ -5,7 +5,7 @@
 
 namespace helios::refresh {
 
-void require_trigger_privileges(const delta::Program& program);
+void require_trigger_privileges(const delta::Program& program, const Vec<catalog::SourceUse>& captured = {});
 
 // Creates a store for each stage, or takes one of `existing` that fits. The last of those is the view's storage.
 Vec<Oid> provide_stores(const delta::Program& program, Oid definition, const Vec<Oid>& existing);
