@@ -1,5 +1,6 @@
 #include "helios/rewrite/choose.hpp"
 
+#include "helios/pg/compat.hpp"
 #include "helios/rewrite/cache.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/constraints.hpp"
@@ -102,6 +103,13 @@ std::optional<Rewrite> choose(Query* query, const PlannedStmt* original, const P
     count(Counter::Queries);
     if (!finding.matched) count(Counter::NoMatch);
     if (!finding.rewrite) return std::nullopt;
+
+    // The rewrite may no longer call a function that the statement may not.
+    for (const Oid function : ir::survey(query).functions) {
+        if (pg::may_execute(function, ACL_ID_PUBLIC)) continue;
+        if (!pg::may_execute(function, GetUserId())) return std::nullopt;
+        finding.depends_on_role = true;
+    }
     count(Counter::Rewrites);
 
     // A constraint of a table that only the view reads may have been relied on.

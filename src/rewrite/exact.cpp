@@ -79,18 +79,33 @@ Query* row_source(const Query* query, bool with_limit) {
         window->orderClause = write_out(window->orderClause, true);
     }
     for (auto* target : each<TargetEntry>(query->targetList)) {
-        if (query->hasTargetSRFs || query->distinctClause != NIL)
+        if (query->hasTargetSRFs || (query->distinctClause != NIL && (!target->resjunk || query->hasDistinctOn)))
             source->targetList = lappend(source->targetList, target->expr);
     }
     // ORDER BY rearranges the keys of DISTINCT, which are all of the outputs anyway.
     source->distinctClause = NIL;
     for (auto* target : each<TargetEntry>(query->distinctClause ? query->targetList : NIL)) {
-        const SortGroupClause* key = get_sortgroupref_clause(target->ressortgroupref, query->distinctClause);
-        source->distinctClause = lappend_oid(source->distinctClause, key->eqop);
+        const SortGroupClause* key = get_sortgroupref_clause_noerr(target->ressortgroupref, query->distinctClause);
+        if (key != nullptr) source->distinctClause = lappend_oid(source->distinctClause, key->eqop);
     }
     source->hasAggs &= query->groupClause == NIL;
     source->hasSubLinks = false;
     return source;
+}
+
+// SQL does not promise that the order of a subquery shows through, but applications rely on it.
+bool inherits_order(const Query* query) {
+    const auto is_sorted = [](const Query* inner) {
+        return inner != nullptr && (inner->sortClause != NIL || inherits_order(inner));
+    };
+    const List* from = query->jointree->fromlist;
+    if (query->sortClause != NIL || query->hasAggs || query->groupClause != NIL || query->distinctClause != NIL ||
+        list_length(from) != 1 || !IsA(linitial(from), RangeTblRef)) {
+        return false;
+    }
+    return std::ranges::any_of(each<RangeTblEntry>(query->rtable), is_sorted, &RangeTblEntry::subquery) ||
+           std::ranges::any_of(each<CommonTableExpr>(query->cteList),
+                               [&](const CommonTableExpr* cte) { return is_sorted(castNode(Query, cte->ctequery)); });
 }
 
 bool only_filters(const Query* query) {
@@ -192,6 +207,7 @@ Outcome<Query*> ExactMatcher::match(const catalog::View& view, const delta::Prog
         result = build_on_rows(view, definition, *conditions);
     }
     if (!result) return result;
+    if (inherits_order(block_)) return Reason{"the query keeps the order of a subquery, and the view has none"};
     Query* query = result.value;
     query->sortClause = copy(block_->sortClause);
     if (is_limited) return query;

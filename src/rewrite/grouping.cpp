@@ -96,6 +96,19 @@ void turn_groups_into_rows(Query* query, Exprs& quals) {
     query->hasAggs = false;
 }
 
+// A view with no keys has its row even when there was nothing to aggregate.
+Reason skip_empty_row(const Mapper& mapper, Exprs& quals) {
+    Expr* rows = mapper.stored(pg::count_rows());
+    if (rows == nullptr) return {"the view lacks count(*)"};
+    quals.push(pg::builtin_operator(">", rows, pg::int8_const(0)));
+    return {};
+}
+
+bool calls_grouping(const Query* query) {
+    const auto is_call = [](Node* node, int) { return IsA(node, GroupingFunc); };
+    return pg::any_node(query->targetList, is_call) || pg::any_node(query->havingQual, is_call);
+}
+
 Outcome<const char*> compute_rows(const Block& block, Mapper& mapper, Query* query) {
     const bool from_groups = mapper.view().contents.grouped;
     if (from_groups && block.counts_duplicates) return Reason{"the view holds groups, and the query needs the rows"};
@@ -112,18 +125,16 @@ Outcome<const char*> compute_rows(const Block& block, Mapper& mapper, Query* que
 
 Outcome<const char*> compute_outputs(const Block& block, Mapper& mapper, Grain grain, Query* query, Exprs& quals) {
     const Contents& contents = mapper.view().contents;
-    // A view with no keys has its row even when there was nothing to aggregate.
-    if (contents.grouped && contents.keys.empty() && !grain.is_one_row) {
-        Expr* rows = mapper.stored(pg::count_rows());
-        if (rows == nullptr) return Reason{"the view lacks count(*)"};
-        quals.push(pg::builtin_operator(">", rows, pg::int8_const(0)));
-    }
+    const bool is_keyless = contents.grouped && contents.keys.empty();
+    if (const Reason failure = is_keyless && !grain.is_one_row ? skip_empty_row(mapper, quals) : Reason{})
+        return failure;
     if (!block.is_grouped()) return compute_rows(block, mapper, query);
 
     GroupedOutputs outputs(block, mapper);
     if (const Reason failure = outputs.map_keys()) return failure;
     Aggregator aggregator(block, mapper, grain);
-    const bool needs_no_grouping = grain.is_one_row || (grain.is_same && query->groupClause != NIL);
+    const bool needs_no_grouping =
+        grain.is_one_row || (grain.is_same && query->groupClause != NIL && !calls_grouping(query));
     if (needs_no_grouping && !outputs.map_into(query, [&](const Aggref* call) { return aggregator.read(call); })) {
         turn_groups_into_rows(query, quals);
         return "groups";
@@ -131,6 +142,7 @@ Outcome<const char*> compute_outputs(const Block& block, Mapper& mapper, Grain g
     if (const Reason failure = outputs.map_into(query, [&](const Aggref* call) { return aggregator.regroup(call); })) {
         return failure;
     }
+    if (const Reason failure = grain.is_one_row ? skip_empty_row(mapper, quals) : Reason{}) return failure;
     query->hasAggs |= query->groupClause == NIL && query->groupingSets == NIL;
     return contents.grouped ? "roll-up" : "aggregation";
 }

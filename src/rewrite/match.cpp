@@ -119,8 +119,23 @@ private:
         host.tables.push(pg::add_trusted_table(query, view_.storage(), get_rel_relkind(view_.storage()), false));
         host.tables.append(needs.tables);
         host.quals.append(needs.quals);
+        if (!needs.tables.empty()) host.quals = after_own_conditions(needs.tables, host.quals);
         finish_query(query, from);
         return Alternative{query, join(steps, ", "), needs.preconditions};
+    }
+
+    // A table that is joined back has rows that the view does not, which an expression may fail on.
+    Exprs after_own_conditions(const Vec<int>& tables, const Exprs& quals) const {
+        Exprs all = host_.from->quals;
+        all.erase_if([&](const Expr* qual) {
+            const Exprs columns = columns_in(qual);
+            const auto is_elsewhere = [&](Expr* column) { return !tables.contains(castNode(Var, column)->varno); };
+            return columns.empty() || checkExprHasSubLink(as_node(qual)) || std::ranges::any_of(columns, is_elsewhere);
+        });
+        for (Expr* qual : quals) {
+            if (std::ranges::none_of(all, [&](const Expr* known) { return equal(known, qual); })) all.push(qual);
+        }
+        return all;
     }
 
     Grain grain_of(const Instance& view, const Join& rest) const {
@@ -132,6 +147,7 @@ private:
         Exprs keys;
         for (auto* clause : each<SortGroupClause>(query->groupClause)) {
             Expr* key = folded(get_sortgroupclause_tle(clause, query->targetList)->expr);
+            if (expression_returns_set(as_node(key))) return {false, false};
             if (clause->eqop == default_equality(pg::type_of(key).oid)) keys.push(key);
         }
         const auto is_default = [](const ir::Key& key) {

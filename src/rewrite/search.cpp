@@ -142,6 +142,7 @@ private:
         Vec<Option> options = options_for(query, demand, may_split(), history_);
         if (options.empty()) return false;
         history_.finding.matched = true;
+        for (const Option& option : options) fence(option.alternative.query, query);
         const Option* best = best_of(options, query);
         for (const Option& option : options) {
             if (history_.verdicts != nullptr) record(option, query, best);
@@ -156,6 +157,29 @@ private:
         plan_ = best->plan;
         if (plan_ != nullptr) cost_ = cost_of(plan_);
         return true;
+    }
+
+    // Once a subquery no longer groups, the planner would mix the conditions around it with its own, and could try
+    // them on groups that its own remove.
+    void fence(Query* rewritten, const Query* block) const {
+        const auto groups = [](const Query* query) { return query->hasAggs || query->groupClause != NIL; };
+        if (block == statement_ || !groups(block) || groups(rewritten) || has_limit(rewritten)) return;
+        const auto quals_of = [](Node* node) {
+            return IsA(node, FromExpr)   ? castNode(FromExpr, node)->quals
+                   : IsA(node, JoinExpr) ? castNode(JoinExpr, node)->quals
+                                         : nullptr;
+        };
+        const bool is_filtered =
+            pg::any_node(rewritten->jointree, [&](Node* node, int) { return quals_of(node) != nullptr; });
+        const bool outputs_may_fail =
+            std::ranges::any_of(each<TargetEntry>(rewritten->targetList), may_fail, &TargetEntry::expr);
+        const bool is_at_risk = pg::any_node(statement_, [&](Node* node, int) {
+            return node != as_node(block->jointree) && quals_of(node) != nullptr &&
+                   (outputs_may_fail || may_fail(quals_of(node)));
+        });
+        if (!is_filtered || !is_at_risk) return;
+        rewritten->limitOffset = as_node(pg::int8_const(0));
+        rewritten->limitOption = LIMIT_OPTION_COUNT;
     }
 
     // Null if the block is best left as it is.
