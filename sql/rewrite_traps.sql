@@ -33,6 +33,13 @@ ROLLBACK;
 DROP OWNED BY regress_averager;
 DROP ROLE regress_averager;
 
+-- Stored sums are added by an aggregate of our own, which keeps scale, NaN, infinities and huge values.
+CREATE TABLE amounts AS SELECT n % 7 AS kind, n, 1.5 AS amount FROM generate_series(1, 50) n;
+INSERT INTO amounts VALUES (0, 0, 'NaN'), (1, 0, 'Infinity'), (2, 0, 1e80), (3, 0, 1e-30), (4, 0, -9.250), (7, 0, NULL),
+                           (5, 0, 'Infinity'), (5, -1, '-Infinity');
+CALL only_view($$SELECT kind, n, sum(amount) FROM amounts GROUP BY 1, 2$$);
+SELECT verdict($$SELECT kind, sum(amount), avg(amount) FROM amounts GROUP BY 1$$);
+
 -- A table that is joined back has rows on which the cast fails.
 UPDATE buyer SET name = id WHERE tier = 1;
 CALL only_view($$SELECT id FROM buyer WHERE tier = 1$$);

@@ -103,6 +103,18 @@ HELIOS_FUNCTION(helios_state_add) {
     return PointerGetDatum(state);
 }
 
+HELIOS_FUNCTION(helios_sum_add) {
+    State* state = state_argument(fcinfo, 0);
+    if (PG_ARGISNULL(1)) return state_result(fcinfo, state);
+    in_context(group_memory(fcinfo), [&] {
+        if (state == nullptr) state = new_state(fcinfo, {Kind::NumericSum, {NUMERICOID}, InvalidOid});
+        state->accumulator->add(PG_GETARG_DATUM(1), 1);
+    });
+    return PointerGetDatum(state);
+}
+
+HELIOS_FUNCTION(helios_sum_result) { return state_argument(fcinfo, 0)->accumulator->result().value; }
+
 HELIOS_FUNCTION(helios_state_combine) {
     State* state = state_argument(fcinfo, 0);
     if (const State* other = state_argument(fcinfo, 1)) {

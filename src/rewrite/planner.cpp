@@ -6,6 +6,7 @@
 #include "helios/pg/views.hpp"
 #include "helios/rewrite/guard.hpp"
 #include "helios/rewrite/stats.hpp"
+#include "helios/rewrite/sums.hpp"
 #include "helios/storage/backends.hpp"
 
 namespace helios::rewrite {
@@ -99,7 +100,8 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
     if (!rewrites || !pg::may_run(plan, false)) return plan;
 
     const auto plan_copy = [&](const Query* other) {
-        return pg::with_shard_cost(next_planner(storage::for_planning(copy(other)), text, options, parameters));
+        return pg::with_shard_cost(
+            next_planner(storage::for_planning(with_quick_sums(copy(other))), text, options, parameters));
     };
     const std::optional<Rewrite> rewrite = choose(query, pg::with_shard_cost(plan), {options, parameters, plan_copy});
     return rewrite ? guard_rewrite(plan, *rewrite, named.empty() ? named : real_time_views(rewrite->query), options)

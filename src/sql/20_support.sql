@@ -45,6 +45,18 @@ CREATE AGGREGATE helios_store.state(kind int4, sort_operator oid, "any") (
     COMBINEFUNC = helios_store.state_combine, SERIALFUNC = helios_store.state_send,
     DESERIALFUNC = helios_store.state_receive, PARALLEL = SAFE);
 
+CREATE FUNCTION helios_store.sum_add(internal, numeric) RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_sum_add';
+
+CREATE FUNCTION helios_store.sum_result(internal) RETURNS numeric
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_sum_result';
+
+CREATE AGGREGATE helios_store.sum(numeric) (
+    SFUNC = helios_store.sum_add, STYPE = internal, SSPACE = 128, FINALFUNC = helios_store.sum_result,
+    COMBINEFUNC = helios_store.state_combine, SERIALFUNC = helios_store.state_send,
+    DESERIALFUNC = helios_store.state_receive, PARALLEL = SAFE);
+GRANT EXECUTE ON FUNCTION helios_store.sum TO PUBLIC;
+
 COMMENT ON FUNCTION helios_store.capture IS 'The trigger that captures changes to the sources of views';
 COMMENT ON FUNCTION helios_store.needs_new_row IS 'Notes an insertion, unless a view needs the row itself';
 COMMENT ON FUNCTION helios_store.image IS 'Values as bytes, to compare those that have no equality';
@@ -61,3 +73,6 @@ COMMENT ON FUNCTION helios_store.state_receive IS 'Deserialization function of h
 COMMENT ON FUNCTION helios_store.state_save IS 'Final function of helios_store.state';
 COMMENT ON AGGREGATE helios_store.state(int4, oid, "any") IS 'The state of an aggregate, in the form that is stored';
 
+COMMENT ON FUNCTION helios_store.sum_add IS 'Transition function of helios_store.sum';
+COMMENT ON FUNCTION helios_store.sum_result IS 'Final function of helios_store.sum';
+COMMENT ON AGGREGATE helios_store.sum(numeric) IS 'The same as sum(), in fixed-point arithmetic where that is exact';
