@@ -14,7 +14,7 @@ void require_trigger_privileges(const delta::Program& program, const Vec<catalog
         const Oid table = source.id.relid;
         // The view may have changed hands since its capture began, and whoever restores it may lend the privilege.
         if (std::ranges::find(captured, source.id, &catalog::SourceUse::id) != captured.end()) continue;
-        if (!IsBackgroundWorker && pg_class_aclcheck(table, GetUserId(), ACL_TRIGGER) == ACLCHECK_OK) continue;
+        if (MyBackendType != B_BG_WORKER && pg_class_aclcheck(table, GetUserId(), ACL_TRIGGER) == ACLCHECK_OK) continue;
         if (catalog::owner_of(table) != nullptr ||
             pg_class_aclcheck(table, program.owner, ACL_TRIGGER) == ACLCHECK_OK || !capture::needs_triggers(source.id))
             continue;
