@@ -33,6 +33,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     "awkward-writes": awkward.circumstances,
     "partitions": warehouse.partitions,
     "external": warehouse.external,
+    "sharded": warehouse.sharded,
     "storage": warehouse.storage,
     "hot-group": warehouse.hot_group,
     "soak": freshness.soak,

@@ -1,5 +1,7 @@
 """Partition refresh, external tables and the storage backends."""
 
+import os
+import subprocess
 import time
 from functools import partial
 
@@ -131,6 +133,45 @@ def external(bench: Bench) -> None:
             },
         )
         bench.report_times("full refresh against 100 declared changes", samples, "full", "declared")
+
+
+def create_shards(db: Database, shards: int, rows: int) -> None:
+    """The shards are tables of the second server."""
+    host, port = os.environ["PGHOST"], os.environ["PLAIN_PORT"]
+    db.run(
+        "CREATE EXTENSION postgres_fdw",
+        f"""CREATE SERVER there FOREIGN DATA WRAPPER postgres_fdw
+            OPTIONS (host '{host}', port '{port}', dbname 'shards')""",
+        "CREATE USER MAPPING FOR CURRENT_USER SERVER there",
+        "CREATE TABLE sale (shop int, product int, amount int) PARTITION BY LIST (shop)",
+    )
+    for shop in range(shards):
+        fill = f"""CREATE TABLE sale_{shop} AS
+                   SELECT {shop} AS shop, n % 100 AS product, n AS amount FROM generate_series(1, {rows // shards}) n"""
+        subprocess.run(["psql", "--no-psqlrc", "--quiet", f"--port={port}", "-c", fill, "shards"], check=True)
+        db.run(f"CREATE FOREIGN TABLE sale_{shop} PARTITION OF sale FOR VALUES IN ({shop}) SERVER there")
+    db.run("ANALYZE sale")
+
+
+def sharded(bench: Bench) -> None:
+    """a view over eight postgres_fdw shards, against a built-in one"""
+    rows, server = bench.size(2_000_000), f"--port={os.environ['PLAIN_PORT']}"
+    query = "SELECT shop, product, count(*), avg(amount) FROM sale GROUP BY 1, 2"
+    subprocess.run(["createdb", server, "shards"], check=True)
+    with bench.database() as db:
+        create_shards(db, 8, rows)
+        db.create_view("ours", query, method="partition", max_staleness="1 hour")
+        db.run(f"CREATE MATERIALIZED VIEW builtin AS {query}")
+        runs = {
+            "builtin": partial(db.seconds, "REFRESH MATERIALIZED VIEW builtin"),
+            "full": partial(refresh_time, db, "ours", "full", "full"),
+            "one": partial(db.seconds, "SELECT helios.refresh_view('ours', partitions => '{sale_0}')"),
+        }
+        samples = interleave(bench.rounds(3), runs)
+        db.require_same_rows("TABLE ours", "TABLE builtin")
+        bench.report_times("built-in refresh against a full one", samples, "builtin", "full")
+        bench.report_times("full refresh against one shard's", samples, "full", "one")
+    subprocess.run(["dropdb", "--force", server, "shards"], check=True)
 
 
 def scattered_update(rows: int) -> str:
