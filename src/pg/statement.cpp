@@ -51,10 +51,12 @@ void expect_several_rows(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer,
 }
 
 // Upkeep probes pages that were just written or are read often, and is too short to repay compilation.
+// What each row found through an index costs is then mostly the wait for memory.
 PlannedStmt* plan_for_upkeep(Query* query) {
     const int level = NewGUCNestLevel();
     for (const auto& [name, value] : {std::pair{"jit", "off"},
                                       {"random_page_cost", "1.1"},
+                                      {"cpu_index_tuple_cost", "0.05"},
                                       {"join_collapse_limit", "11"},
                                       {"from_collapse_limit", "11"}}) {
         set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
