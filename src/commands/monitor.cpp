@@ -107,8 +107,7 @@ void add_state(Cells& cells, const View& view) {
 int64 row_count(const View& view) {
     const auto run = view.options.has_run() ? storage::run_of(view.storage(), nullptr) : std::nullopt;
     const double estimate = refresh::estimated_rows({run ? run->run : view.storage()});
-    if (estimate > kMostRowsCounted || !ConditionalLockRelationOid(view.oid, AccessShareLock) ||
-        !ConditionalLockRelationOid(view.storage(), AccessShareLock))
+    if (estimate > kMostRowsCounted || !pg::try_lock(view.oid) || !pg::try_lock(view.storage()))
         return std::llround(estimate);
     int64 count = 0;
     return pg::attempt([&] { count = count_rows(view); }) ? std::llround(estimate) : count;

@@ -6,26 +6,6 @@
 namespace helios::delta {
 namespace {
 
-// The server marks only some of its comparisons leakproof, though those of numbers and times never fail either.
-bool is_safe_comparison(Oid comparison, Oid collation, const List* operands) {
-    const Oid type = exprType(static_cast<Node*>(linitial(operands)));
-    if (type_is_collatable(type) && !OidIsValid(collation)) return false;
-    const char category = TypeCategory(type);
-    const bool is_plain =
-        comparison < FirstNormalObjectId && (category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME);
-    return get_func_leakproof(get_opcode(comparison)) || (is_plain && pg::is_btree_comparison(comparison));
-}
-
-bool may_fail(const Expr* condition) {
-    return pg::any_node(condition, [](Node* node, int) {
-        if (const auto* test = AS(OpExpr, node)) return !is_safe_comparison(test->opno, test->inputcollid, test->args);
-        if (const auto* test = AS(ScalarArrayOpExpr, node))
-            return !is_safe_comparison(test->opno, test->inputcollid, test->args);
-        return !IsA(node, Var) && !IsA(node, Const) && !IsA(node, BoolExpr) && !IsA(node, NullTest) &&
-               !IsA(node, RelabelType) && !IsA(node, List);
-    });
-}
-
 void transform(const Vec<pg::Type>& types, const Exprs& conditions, const Exprs& outputs, Fn<void(ChangeSink)> rows,
                ChangeSink sink) {
     pg::Evaluator evaluator(types, conditions, outputs);
@@ -56,7 +36,7 @@ const Pipeline* Pipeline::of(const ir::Result& result) {
     Exprs screens;
     Exprs conditions;
     for (Expr* condition : all_conditions)
-        (rel->op == Op::Buffer || may_fail(condition) ? conditions : screens).push(condition);
+        (rel->op == Op::Buffer || pg::may_fail(condition) ? conditions : screens).push(condition);
     Exprs kept = ir::columns_in(outputs);
     ir::add_columns(kept, ir::columns_in(conditions));
     ir::add_columns(kept, ir::columns_in(watched));

@@ -281,10 +281,10 @@ const Program& program_of(const catalog::View& view) {
 
 const Program* try_program_of(const catalog::View& view) {
     if (view.program != nullptr && view.program->valid) return view.program;
-    const auto lock = [](Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); };
-    if (IsInParallelMode() || !lock(view.definition) || !std::ranges::all_of(view.relations, lock)) return nullptr;
+    if (IsInParallelMode() || !pg::try_lock(view.definition) || !std::ranges::all_of(view.relations, pg::try_lock))
+        return nullptr;
     for (const catalog::SourceUse& source : view.sources) {
-        if (!std::ranges::all_of(capture::tables_of(source.id, NoLock), lock)) return nullptr;
+        if (!std::ranges::all_of(capture::tables_of(source.id, NoLock), pg::try_lock)) return nullptr;
     }
     return pg::attempt([&] { program_of(view); }) ? nullptr : view.program;
 }

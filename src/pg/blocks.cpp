@@ -52,6 +52,24 @@ Vec<int> mark_join_tree(Node* tree, Nulling nulling) {
 }
 #endif
 
+bool is_btree_comparison(Oid comparison) {
+#if PG_VERSION_NUM >= 180000
+    return get_op_index_interpretation(comparison) != NIL;
+#else
+    return get_op_btree_interpretation(comparison) != NIL;
+#endif
+}
+
+// The server marks only some of its comparisons leakproof, though those of numbers and times never fail either.
+bool is_safe_comparison(Oid comparison, Oid collation, const List* operands) {
+    const Oid type = exprType(static_cast<Node*>(linitial(operands)));
+    if (type_is_collatable(type) && !OidIsValid(collation)) return false;
+    const char category = TypeCategory(type);
+    const bool is_plain =
+        comparison < FirstNormalObjectId && (category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_DATETIME);
+    return get_func_leakproof(get_opcode(comparison)) || (is_plain && is_btree_comparison(comparison));
+}
+
 }  // namespace
 
 Query* empty_select() {
@@ -191,12 +209,15 @@ bool is_declared_not_null(Relation table, AttrNumber attnum) {
 #endif
 }
 
-bool is_btree_comparison(Oid comparison) {
-#if PG_VERSION_NUM >= 180000
-    return get_op_index_interpretation(comparison) != NIL;
-#else
-    return get_op_btree_interpretation(comparison) != NIL;
-#endif
+bool may_fail(const void* expr) {
+    return any_node(expr, [](Node* node, int) {
+        if (const auto* test = AS(OpExpr, node)) return !is_safe_comparison(test->opno, test->inputcollid, test->args);
+        if (const auto* test = AS(ScalarArrayOpExpr, node))
+            return !is_safe_comparison(test->opno, test->inputcollid, test->args);
+        constexpr std::array kHarmless = {T_Var,      T_Const,       T_Param,       T_List,        T_BoolExpr,
+                                          T_NullTest, T_BooleanTest, T_RelabelType, T_CoalesceExpr};
+        return std::ranges::find(kHarmless, nodeTag(node)) == kHarmless.end();
+    });
 }
 
 }  // namespace helios::pg

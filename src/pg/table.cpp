@@ -62,6 +62,8 @@ void with_latest_snapshot(Fn<void()> work) {
     PopActiveSnapshot();
 }
 
+bool try_lock(Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); }
+
 bool lock_object(LockKind kind, Oid object, uint32 part, LOCKMODE mode, bool wait) {
     LOCKTAG tag;
     SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, object, part, static_cast<uint16>(kind));

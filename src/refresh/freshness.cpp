@@ -89,7 +89,7 @@ double estimated_rows(const Vec<Oid>& tables, int64 dead) {
     double total = 0;
     double counted = 0;
     for (const Oid relid : tables) {
-        if (!ConditionalLockRelationOid(relid, AccessShareLock)) continue;
+        if (!pg::try_lock(relid)) continue;
         Relation table = try_table_open(relid, NoLock);
         if (table == nullptr) continue;
         if (RELKIND_HAS_TABLE_AM(table->rd_rel->relkind) && (RelationIsPermanent(table) || !RecoveryInProgress())) {

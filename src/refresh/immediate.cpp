@@ -153,10 +153,10 @@ Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
 // DDL may hold one of the tables and be waiting for this writer. Queueing behind it would be a deadlock.
 bool lock_tables_patiently(const View& view) {
     constexpr int kPauseMs = 5;
-    const auto try_lock = [](Oid table) { return ConditionalLockRelationOid(table, AccessShareLock); };
     for (int waited = 0; waited <= DeadlockTimeout; waited += kPauseMs) {
         const delta::Program* program = delta::try_program_of(view);
-        if (program != nullptr && (program->is_simple() || std::ranges::all_of(program->tables, try_lock))) return true;
+        if (program != nullptr && (program->is_simple() || std::ranges::all_of(program->tables, pg::try_lock)))
+            return true;
         pg_usleep(kPauseMs * 1000L);
         CHECK_FOR_INTERRUPTS();
     }

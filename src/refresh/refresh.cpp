@@ -270,8 +270,8 @@ const char* apply_changes(delta::Run& run, const delta::Program& program, const 
 // The lock on the view itself keeps it from being dropped.
 bool lock_view(Oid view, bool wait) {
     if (wait) LockRelationOid(view, AccessShareLock);
-    return (wait || ConditionalLockRelationOid(view, AccessShareLock)) &&
-           pg::lock_object(pg::LockKind::Refresh, view, 0, ExclusiveLock, wait) && catalog::find_view(view) != nullptr;
+    return (wait || pg::try_lock(view)) && pg::lock_object(pg::LockKind::Refresh, view, 0, ExclusiveLock, wait) &&
+           catalog::find_view(view) != nullptr;
 }
 
 Outcome run(Oid view, Method method, const char* trigger, const Vec<Oid>& partitions) {

@@ -146,8 +146,7 @@ private:
 };
 
 bool lock_without_waiting(const catalog::View& view) {
-    const auto lock = [](Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); };
-    return lock(view.storage()) && std::ranges::all_of(view.relations, lock);
+    return pg::try_lock(view.storage()) && std::ranges::all_of(view.relations, pg::try_lock);
 }
 
 }  // namespace

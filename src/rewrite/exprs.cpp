@@ -113,16 +113,6 @@ bool turns_null_with(const Expr* expr, const Vec<int>& tables) {
     return uses_table(expr, tables) && !contain_nonstrict_functions(as_node(expr));
 }
 
-bool may_fail(const void* condition) {
-    return pg::any_node(condition, [](Node* node, int) {
-        if (const auto* test = AS(OpExpr, node)) return !pg::is_btree_comparison(test->opno);
-        if (const auto* test = AS(ScalarArrayOpExpr, node)) return !pg::is_btree_comparison(test->opno);
-        constexpr std::array kHarmless = {T_Var,      T_Const,       T_Param,       T_List,        T_BoolExpr,
-                                          T_NullTest, T_BooleanTest, T_RelabelType, T_CoalesceExpr};
-        return std::ranges::find(kHarmless, nodeTag(node)) == kHarmless.end();
-    });
-}
-
 bool equal_means_identical(pg::Type type) {
     // A declared length pads every value alike.
     const bool is_padded = type.oid == BPCHAROID && type.typmod >= 0;

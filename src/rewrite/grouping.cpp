@@ -90,7 +90,7 @@ void turn_groups_into_rows(Query* query, Exprs& quals) {
     Expr* kept = pg::conjunction(quals);
     const bool filters = !quals.empty();
     for (Expr* condition : simple_conjuncts(std::exchange(query->havingQual, nullptr))) {
-        quals.push(filters && may_fail(condition) ? pg::case_when(kept, condition) : condition);
+        quals.push(filters && pg::may_fail(condition) ? pg::case_when(kept, condition) : condition);
     }
     query->groupClause = NIL;
     query->hasAggs = false;

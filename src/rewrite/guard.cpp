@@ -82,8 +82,6 @@ const char* why_tables_must_be_read() {
     return IsInParallelMode() ? "the statement runs inside a parallel query" : nullptr;
 }
 
-bool try_lock(Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); }
-
 bool runs_as_invoker(Oid relid) {
     Relation relation = relation_open(relid, AccessShareLock);
     const bool does = relation->rd_rel->relkind == RELKIND_VIEW && RelationHasSecurityInvoker(relation);
@@ -182,7 +180,7 @@ private:
         if (!is_enabled() || InSecurityRestrictedOperation()) return "rewriting is off";
         if (const char* reason = why_tables_must_be_read()) return reason;
         for (const auto* entry : each<RangeTblEntry>(guard_.plan->rtable)) {
-            if (entry->rtekind == RTE_RELATION && !try_lock(entry->relid)) return "a view is locked";
+            if (entry->rtekind == RTE_RELATION && !pg::try_lock(entry->relid)) return "a view is locked";
         }
         if (!only_explains && !precondition_holds()) return "the parameters lie outside the view";
         for (const Oid oid : from_oid_list(guard_.rewritten)) {
@@ -215,7 +213,7 @@ private:
         const Cost cost = static_cast<double>(freshness.pending->changes()) *
                           (program.is_simple() ? kCostPerSimpleChange : kCostPerJoinedChange);
         if (cost > guard_.cost_saved && !is_forced()) return "too many changes are pending";
-        if (!std::ranges::all_of(program.tables, try_lock) || !std::ranges::all_of(view.stores, try_lock))
+        if (!std::ranges::all_of(program.tables, pg::try_lock) || !std::ranges::all_of(view.stores, pg::try_lock))
             return "a table is locked";
         return why_not_merge(view, program, freshness);
     }

@@ -163,7 +163,7 @@ private:
     // The tables supply the rows that fail the view's conditions, and those in buckets that a range cuts through.
     Outcome<Alternative> match_in_parts(const Instance& view, const Exprs& unproven) const {
         const Reason useless{"the view holds no part of the query's rows"};
-        if (may_fail(to_list(unproven)) || facts_.refute(unproven) || !may_read_columns(view.range_table, unproven))
+        if (pg::may_fail(to_list(unproven)) || facts_.refute(unproven) || !may_read_columns(view.range_table, unproven))
             return useless;
         Split split;
         split_by_conditions(facts_, unproven, split);

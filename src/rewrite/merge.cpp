@@ -3,6 +3,7 @@
 #include "helios/rewrite/merge.hpp"
 
 #include "helios/delta/run.hpp"
+#include "helios/storage/hiding.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -30,7 +31,7 @@ uint64 contents_of(const delta::Program& program, const catalog::State& state) {
         hash = hash_combine64(hash, uint64{stage->store} << 32 | relation->rd_rel->relfilenode);
         table_close(relation, NoLock);
     }
-    return hash_combine64(hash, ItemPointerGetBlockNumber(&state.tid) << 16 | ItemPointerGetOffsetNumber(&state.tid));
+    return hash_combine64(hash, storage::encoded(const_cast<ItemPointer>(&state.tid)));
 }
 
 // Takes the entry out, so that a nested read cannot evict it while it is in use.

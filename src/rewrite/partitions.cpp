@@ -20,9 +20,8 @@ bool reads(const PlannedStmt* plan, Oid partition) {
 std::optional<StaleSlices> StaleSlices::find(const catalog::View& view, const delta::Program& program,
                                              const refresh::Freshness& freshness, const PlannedStmt* plan) {
     auto changed = refresh::changed_partitions(view, program, freshness, catalog::Method::Auto);
-    const auto try_lock = [](Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); };
-    if (!changed || changed->obstacle != nullptr || !std::ranges::all_of(program.tables, try_lock) ||
-        !std::ranges::all_of(changed->tables, try_lock) || !try_lock(view.storage()) || !program.valid) {
+    if (!changed || changed->obstacle != nullptr || !std::ranges::all_of(program.tables, pg::try_lock) ||
+        !std::ranges::all_of(changed->tables, pg::try_lock) || !pg::try_lock(view.storage()) || !program.valid) {
         return std::nullopt;
     }
     if (plan != nullptr && freshness.replaced.empty())

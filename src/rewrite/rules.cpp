@@ -86,9 +86,7 @@ Vec<int> parameters_of(const Query* query) {
 }
 
 Outcome<ParsedRule> parse_stored(const Rule& rule) {
-    const auto lock = [](Oid relid) {
-        return !OidIsValid(relid) || ConditionalLockRelationOid(relid, AccessShareLock);
-    };
+    const auto lock = [](Oid relid) { return !OidIsValid(relid) || pg::try_lock(relid); };
     if (!std::ranges::all_of(rule.replacement_tables, lock))
         return Reason{"a table of the rule's replacement is locked"};
     ParsedRule parsed{};

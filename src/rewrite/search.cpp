@@ -172,10 +172,10 @@ private:
         const bool is_filtered =
             pg::any_node(rewritten->jointree, [&](Node* node, int) { return quals_of(node) != nullptr; });
         const bool outputs_may_fail =
-            std::ranges::any_of(each<TargetEntry>(rewritten->targetList), may_fail, &TargetEntry::expr);
+            std::ranges::any_of(each<TargetEntry>(rewritten->targetList), pg::may_fail, &TargetEntry::expr);
         const bool is_at_risk = pg::any_node(statement_, [&](Node* node, int) {
             return node != as_node(block->jointree) && quals_of(node) != nullptr &&
-                   (outputs_may_fail || may_fail(quals_of(node)));
+                   (outputs_may_fail || pg::may_fail(quals_of(node)));
         });
         if (!is_filtered || !is_at_risk) return;
         rewritten->limitOffset = as_node(pg::int8_const(0));

@@ -69,8 +69,7 @@ void note_empty_refresh(Oid view) {
 }
 
 bool try_read_locks(const View& view) {
-    const auto try_lock = [](Oid relation) { return ConditionalLockRelationOid(relation, AccessShareLock); };
-    return try_lock(view.oid) && std::ranges::all_of(view.relations, try_lock);
+    return pg::try_lock(view.oid) && std::ranges::all_of(view.relations, pg::try_lock);
 }
 
 class Visitor {

@@ -37,7 +37,7 @@ void erase_permissions(Query* query);
 // Whether a valid constraint keeps NULL out of the column.
 bool is_declared_not_null(Relation table, AttrNumber attnum);
 
-// Whether the operator is one of <, <=, =, <>, >= and > in some B-tree operator family.
-bool is_btree_comparison(Oid comparison);
+// False only for expressions that can raise no error, whatever the row.
+bool may_fail(const void* expr);
 
 }  // namespace helios::pg

@@ -59,6 +59,9 @@ inline constexpr char kFastestCompression = TOAST_LZ4_COMPRESSION;
 inline constexpr char kFastestCompression = TOAST_PGLZ_COMPRESSION;
 #endif
 
+// Takes the lock that reading a relation needs, unless that would mean waiting.
+bool try_lock(Oid relid);
+
 // Advisory locks in key spaces that SQL cannot reach, which uses 1 and 2.
 enum class LockKind : uint16 { Refresh = 0x4831, Upkeep, Group, Pruning };
 

@@ -35,9 +35,6 @@ bool is_statement_constant(const void* expr);
 // Whether the expression is NULL wherever an outer join has set all of `tables` to NULL.
 bool turns_null_with(const Expr* expr, const Vec<int>& tables);
 
-// False only for conditions that can raise no error, whatever the row.
-bool may_fail(const void* condition);
-
 // Whether values that the type's default equality calls equal cannot be told apart. 1.0 and 1.00 can.
 bool equal_means_identical(pg::Type type);
 Oid default_equality(Oid type);
