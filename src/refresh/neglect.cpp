@@ -20,6 +20,16 @@ bool has_outgrown_tables(const delta::Program& program, const Freshness& freshne
     return static_cast<double>(changes) >= kMostChangesPerRow * rows;
 }
 
+bool is_neglected(Oid oid) {
+    const catalog::View* view = catalog::find_view(oid);
+    const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
+    bool neglected = false;
+    pg::with_latest_snapshot([&] {
+        neglected = program && has_outgrown_tables(*program, freshness_of(*view, *program, GetActiveSnapshot()));
+    });
+    return neglected;
+}
+
 }  // namespace
 
 void record_failure(Oid view, const char* trigger, TimestampTz started_at, const char* error, bool lasts) {
@@ -38,18 +48,17 @@ void record_failure(Oid view, const char* trigger, TimestampTz started_at, const
     });
 }
 
-// A refresh that sees the invalidation also sees all that is pruned with it.
+// A refresh that sees the invalidation also sees all that is pruned with it. The lock comes only after a first look,
+// because a view that is locked shows as refreshing.
 bool abandon_backlog(Oid oid) {
-    const catalog::View* view = lock_view(oid, false) ? catalog::find_view(oid) : nullptr;
-    const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
-    bool abandons = false;
+    if (!ConditionalLockRelationOid(oid, AccessShareLock) || !is_neglected(oid)) return false;
+    if (!lock_view(oid, false) || !is_neglected(oid)) return false;
+    const catalog::View& view = catalog::get_view(oid);
     pg::with_latest_snapshot([&] {
-        abandons = program && has_outgrown_tables(*program, freshness_of(*view, *program, GetActiveSnapshot()));
-        if (!abandons) return;
-        catalog::trim_invalidations(*view, [](catalog::Moment) { return false; });
-        catalog::invalidate(*view, "its backlog outgrew its tables and was dropped");
+        catalog::trim_invalidations(view, [](catalog::Moment) { return false; });
+        catalog::invalidate(view, "its backlog outgrew its tables and was dropped");
     });
-    return abandons;
+    return true;
 }
 
 }  // namespace helios::refresh

@@ -18,10 +18,6 @@ Database* written_database = nullptr;
 
 ProcessUtility_hook_type next_utility_hook = nullptr;
 
-Database* entry_for(Oid database) {
-    return with_board([&] { return board->entry_for(database); });
-}
-
 void after_commit(bool urgent, int64 logged_changes) {
     static Database* const database = entry_for(MyDatabaseId);
     if (database == nullptr) return;

@@ -48,7 +48,7 @@ Listing list_databases() {
 // Nothing on the board survives a restart, so only a visit can tell what a database needs.
 void visit_every_database() {
     for (const Oid oid : list_databases().connectable) {
-        if (Database* database = with_board([&] { return board->entry_for(oid); })) {
+        if (Database* database = entry_for(oid)) {
             ring(*database);
         } else {
             elog(WARNING, "helios_mv serves at most %d databases, and leaves out database %u", Board::kMaxDatabases,
@@ -213,7 +213,10 @@ TimestampTz next_wake(TimestampTz now) {
 TimestampTz run_once() {
     if (pg::reload_settings_if_asked()) reconsider_due_times();
     const TimestampTz now = GetCurrentTimestamp();
-    with_board([&] { free_unclaimed_slots(now); });
+    with_board([&] {
+        free_unclaimed_slots(now);
+        if (worker_count() > settings.max_concurrent_refreshes) make_room(now);
+    });
     while (serve_next(now)) CHECK_FOR_INTERRUPTS();
     make_workers_yield();
     return with_board([&] { return next_wake(now); });

@@ -143,7 +143,8 @@ private:
             ereport(WARNING, errcode(error.sqlerrcode),
                     errmsg("could not refresh view %s: %s", pg::relation_name(view), error.message));
         });
-        const bool recorded = record_failure(view, need_.trigger ? need_.trigger : "stale", started_at, error.message);
+        const char* trigger = need_.trigger ? need_.trigger : "stale";
+        const bool recorded = record_failure(view, trigger, started_at, error.message) == nullptr;
         return seconds_after(GetCurrentTimestamp(), recorded ? 0 : settings.retry_delay);
     }
 

@@ -96,8 +96,9 @@ void check_backlogs() {
 
 // Returns whether the database has any views.
 bool run_round() {
-    record_manual_failures();
-    const Round round = refresh_views(with_board([] { return self->database->last_rung; }));
+    const bool has_failures_left = !record_manual_failures();
+    Round round = refresh_views(with_board([] { return self->database->last_rung; }));
+    if (has_failures_left) round.due = 0;
     check_backlogs();
     with_board([&] {
         self->database->due = std::min(self->database->due, round.due);
@@ -131,7 +132,7 @@ private:
 bool await_work(TimestampTz not_before) {
     const TimestampTz leave_at = seconds_after(GetCurrentTimestamp(), kLinger);
     while (!is_dismissed()) {
-        pg::reload_settings_if_asked();
+        if (pg::reload_settings_if_asked()) owes_round = true;  // the last one's due time came from the old settings
         const TimestampTz now = GetCurrentTimestamp();
         if (now < not_before) {
             pg::sleep_until(not_before);

@@ -82,6 +82,11 @@ auto with_board(Work work) {
     }
 }
 
+// Board::entry_for(), for a caller that does not hold the lock.
+inline Database* entry_for(Oid database) {
+    return with_board([&] { return board->entry_for(database); });
+}
+
 // Asks for a round in the database. It is one read of shared memory when that has been asked for already.
 void ring(Database& database);
 

@@ -42,11 +42,11 @@ Round refresh_views(TimestampTz last_commit);
 // Says whether other views wait behind the present task, so that the launcher can send help.
 void report_other_tasks(bool waiting);
 
-// Returns whether the failure could be recorded.
-bool record_failure(Oid oid, const char* trigger, TimestampTz started_at, const char* message);
+// Returns the error that kept the failure from being recorded, or null.
+const ErrorData* record_failure(Oid oid, const char* trigger, TimestampTz started_at, const char* message);
 
-// Records the failures that users' sessions have left on the board.
-void record_manual_failures();
+// Records the failures that users' sessions have left on the board. Returns false if one has to wait for its view.
+bool record_manual_failures();
 
 // Whether a restore, or a statement that fills a new view, is under way in this database.
 bool is_being_loaded();
