@@ -79,6 +79,7 @@ def administer(sql: str) -> None:
 def scratch_session() -> Iterator[Session]:
     name = f"helios_differential_{os.getpid()}"
     administer(f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
+    administer(f"ALTER DATABASE {name} SET track_counts = on")  # for scans of views, and the workers' vacuuming
     try:
         with closing(Session(name)) as session:
             session.run(SETTINGS)

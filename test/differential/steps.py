@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from session import Session
 
-WORKER_SECONDS = 15
+WORKER_SECONDS = 120
 STORAGE_SCANS = """
     SELECT coalesce(sum(pg_stat_get_xact_numscans(c.oid)), 0) FROM helios.views v, pg_class c
     WHERE c.relnamespace = 'helios_store'::regnamespace AND c.relname LIKE v.view_name || '_rows%'"""

@@ -63,7 +63,8 @@ def outputs_of(examples):
     script = ''.join(f'{example.sql}\n;\n\\echo {SEPARATOR}\n' for example in examples)
     roles_before = roles()
     psql('postgres', f'CREATE DATABASE {DATABASE} TEMPLATE {TEMPLATE};'
-                     f'ALTER DATABASE {DATABASE} SET search_path = public, sample')
+                     f'ALTER DATABASE {DATABASE} SET search_path = public, sample;'
+                     f'ALTER DATABASE {DATABASE} SET default_statistics_target = 400')  # ANALYZE reads every row
     if not re.search(r'CREATE EXTENSION (IF NOT EXISTS )?helios_mv', script):
         psql(DATABASE, 'CREATE EXTENSION helios_mv')
     outputs = psql(DATABASE, script, stop_on_error=False).split(SEPARATOR)

@@ -8,11 +8,13 @@ use Exporter 'import';
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils;
 use Test::More;
+use Time::HiRes 'usleep';
 
-our @EXPORT = qw(configure start_node install run eventually status create_view set_setting close_gate start_load
-  $WORKERS $SHOP $SHOP_VIEWS $SHOP_WRITES $VERIFIED $STATES);
+our @EXPORT = qw(configure start_node install run wait_for eventually status create_view set_setting without_workers
+  stop_workers close_gate open_gate start_load stop_load $WORKERS $CLIENTS $SHOP $SHOP_VIEWS $SHOP_WRITES $VERIFIED $STATES);
 
 our $WORKERS = "pg_stat_activity WHERE backend_type = 'helios_mv worker'";
+our $CLIENTS = "pg_stat_activity WHERE backend_type = 'client backend' AND application_name = 'load'";
 
 # Two tables, views of several shapes and every mode on them, and writes that change each view.
 our $SHOP = q{
@@ -88,13 +90,21 @@ sub install
 	}, $database);
 }
 
-# The gate opens again when the returned session quits.
+# Returns the session that holds the gate.
 sub close_gate
 {
 	my ($database) = @_;
 	my $session = $node->background_psql($database // 'postgres');
 	$session->query_safe('SELECT pg_advisory_lock(1)');
 	return $session;
+}
+
+# A backend keeps its locks for a moment after its client has gone.
+sub open_gate
+{
+	my ($session) = @_;
+	$session->query_safe('SELECT pg_advisory_unlock(1)');
+	$session->quit;
 }
 
 my $load_script = <<'END';
@@ -117,20 +127,42 @@ END
 # Starts three clients that change the shop, and returns their IPC::Run harness once they have done some work.
 sub start_load
 {
-	my $goal = run("CREATE SEQUENCE IF NOT EXISTS progress; SELECT nextval('progress')") + 20 + int rand 100;
+	my $goal = run("CREATE SEQUENCE IF NOT EXISTS progress; SELECT nextval('progress')") + 60;
 	my $script = PostgreSQL::Test::Utils::tempdir . '/load';
 	append_to_file($script, $load_script);
 	my $load = IPC::Run::start(
-		[ 'pgbench', '-n', '-c3', '-T600', '-f', $script, $node->connstr('postgres') . ' application_name=load' ],
+		[ 'pgbench', '-n', '-c3', '-T600', "--random-seed=$goal", '-f', $script,
+			$node->connstr('postgres') . ' application_name=load' ],
 		'>', '/dev/null', '2>&1');
-	$node->poll_query_until('postgres', "SELECT last_value > $goal FROM progress") or die 'the load made no progress';
+	wait_for("SELECT last_value FROM progress WHERE last_value > $goal");
 	return $load;
+}
+
+sub stop_load
+{
+	my ($load) = @_;
+	$load->kill_kill;
+	wait_for("SELECT true WHERE NOT EXISTS (SELECT FROM $CLIENTS)");
 }
 
 sub run
 {
 	my ($sql, $database) = @_;
 	return $node->safe_psql($database // 'postgres', $sql);
+}
+
+# Returns the first answer of the query that is not empty. What made it so may be over by the next query.
+sub wait_for
+{
+	my ($query) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+	while (time < $deadline)
+	{
+		my $answer = run($query);
+		return $answer if $answer ne '';
+		usleep 20_000;
+	}
+	die "timed out waiting for an answer to $query";
 }
 
 # A test that the query comes to return `expected`.
@@ -162,6 +194,22 @@ sub set_setting
 	run("ALTER SYSTEM SET helios.$name = '$value'");
 	$node->reload;
 	$node->poll_query_until('postgres', "SHOW helios.$name", $value) or die "helios.$name did not become $value";
+}
+
+# A worker that has been launched has a slot before it shows in pg_stat_activity.
+sub stop_workers
+{
+	set_setting('max_concurrent_refreshes', 0);
+	wait_for("SELECT true WHERE 'helios_mv worker' NOT IN (SELECT type FROM helios_store.background_workers())");
+}
+
+# Workers see what the function does all at once, and from the start of a round.
+sub without_workers(&)
+{
+	my ($work) = @_;
+	stop_workers();
+	$work->();
+	set_setting('max_concurrent_refreshes', 4);
 }
 
 1;

@@ -7,6 +7,7 @@ use Test::More;
 my $node = PostgreSQL::Test::Cluster->new('advisor');
 $node->init;
 $node->append_conf('postgresql.conf', "shared_preload_libraries = 'helios_mv, pg_stat_statements'");
+$node->append_conf('postgresql.conf', 'default_statistics_target = 200');    # so that ANALYZE reads every row
 $node->start;
 
 sub run { return $node->safe_psql('postgres', shift); }
@@ -43,7 +44,8 @@ my @queries = (
      GROUP BY date_trunc('day', at), 2 ORDER BY 1");
 my @answers = map { run($_) } @queries;
 run('SELECT kind, sum(n) FROM busy GROUP BY kind; UPDATE busy SET n = n + 1');
-$node->poll_query_until('postgres', "SELECT n_tup_upd > 0 FROM pg_stat_user_tables WHERE relname = 'busy'");
+$node->poll_query_until('postgres', "SELECT n_tup_upd > 0 FROM pg_stat_user_tables WHERE relname = 'busy'")
+  or die 'the update was never counted';
 
 is(run("SELECT count(*) FROM helios.recommend_views() WHERE definition ~ 'GROUP BY flag, shipped'"),
     1, 'a constant that may vary becomes a key');

@@ -13,11 +13,10 @@ create_view('quick', 'SELECT sum(n) FROM items');
 create_view('both_sums', 'SELECT sluggish.sum AS one, quick.sum AS other FROM sluggish, quick');
 
 my $gate = close_gate();
-for my $total (1 .. 2)
-{
-	run('INSERT INTO items VALUES (1)');
-	eventually('TABLE quick', $total, 'a slow view holds up no other');
-}
+without_workers { run('INSERT INTO items VALUES (1)') };
+eventually('TABLE quick', 1, 'a slow view holds up no other');
+run('INSERT INTO items VALUES (1)');
+eventually('TABLE quick', 2, 'at later commits either');
 is(run('TABLE both_sums'), '0|0', 'a view on both waits for the slow one');
 
 for my $statement ('ALTER TABLE items ADD COLUMN note text', 'CREATE INDEX CONCURRENTLY ON items (n)')
@@ -25,7 +24,7 @@ for my $statement ('ALTER TABLE items ADD COLUMN note text', 'CREATE INDEX CONCU
 	eventually($stalled, 1, 'a worker is in the middle of a refresh');
 	is($node->psql('postgres', "SET statement_timeout = '${PostgreSQL::Test::Utils::timeout_default}s'; $statement"), 0, "it yields to $statement");
 }
-$gate->quit;
+open_gate($gate);
 eventually('TABLE both_sums', '2|2', 'afterwards the whole chain catches up');
 
 my $session = $node->background_psql('postgres');
@@ -66,6 +65,6 @@ run("SET statement_timeout = '${PostgreSQL::Test::Utils::timeout_default}s'; SEL
 eventually($stalled, 1, 'it yields to a change of the view, and starts again');
 is($node->psql('postgres', "SET statement_timeout = '${PostgreSQL::Test::Utils::timeout_default}s'; SELECT helios.drop_view('sluggish', cascade => true)"),
 	0, 'it yields to the dropping of the view');
-$gate->quit;
+open_gate($gate);
 
 done_testing();

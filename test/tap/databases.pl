@@ -27,12 +27,10 @@ sub beside_worker
 	my ($database, $statement) = @_;
 	my $gate = close_gate();
 	run('INSERT INTO items VALUES (1)', $database);
-	my $stalled = "SELECT pid FROM $WORKERS AND datname = '$database' AND wait_event = 'PgSleep'";
-	$node->poll_query_until('postgres', "SELECT EXISTS ($stalled)") or die 'no worker stalled';
-	my $pid = run($stalled);
+	my $pid = wait_for("SELECT pid FROM $WORKERS AND datname = '$database' AND wait_event = 'PgSleep'");
 	my (undef, undef, $error) = $node->psql('postgres', $statement);
 	my $stayed = run("SELECT count(*) FROM $WORKERS AND pid = $pid");
-	$gate->quit;
+	open_gate($gate);
 	return ($error, $stayed);
 }
 

@@ -11,7 +11,7 @@ create_view('brittle', 'SELECT sum(fragile(n)) FROM items');
 create_view('sound', 'SELECT sum(n) FROM items');
 
 my $gate = close_gate();
-run('INSERT INTO items VALUES (1)');
+without_workers { run('INSERT INTO items VALUES (1)') };
 eventually('TABLE sound', 1, 'a failing view holds up no other');
 eventually(status('brittle', 'state, failure_count, last_error'), 'failed|3|the gate is closed', 'it is tried three times');
 is( run(q{
@@ -21,7 +21,7 @@ is( run(q{
 eventually("SELECT count(*) FROM $WORKERS", 0, 'then the worker leaves');
 is(run(status('brittle', 'failure_count, next_refresh')), '3|', 'with no more attempts');
 
-$gate->quit;
+open_gate($gate);
 run('INSERT INTO items VALUES (1)');
 eventually('TABLE brittle', 2, 'the next commit brings a recovery');
 is(run(status('brittle', 'state, failure_count')), 'fresh|3', 'which the state shows');
@@ -40,7 +40,8 @@ set_setting('refresh_timeout', '200ms');
 $gate = close_gate();
 run('INSERT INTO items VALUES (1)');
 eventually(status('sluggish', "state, last_error ~ 'helios.refresh_timeout'"), 'failed|t', 'a refresh times out');
-$gate->quit;
+set_setting('refresh_timeout', '1h');
+open_gate($gate);
 eventually('TABLE sluggish', 3, 'and a retry completes it');
 
 done_testing();

@@ -1,4 +1,4 @@
-# Processes die at random under load, and no change is lost or counted twice. FAULT_ROUNDS says how often.
+# Processes die under load, and no change is lost or counted twice. FAULT_ROUNDS says how often.
 use strict;
 use warnings;
 
@@ -9,34 +9,31 @@ use Test::More;
 my $node = start_node('restart_after_crash = on', "helios.retry_delay = '50ms'", "wal_writer_delay = '20ms'");
 run("$SHOP $SHOP_WRITES $SHOP_VIEWS");
 
-sub one_of
-{
-	my ($processes) = @_;
-	$node->poll_query_until('postgres', "SELECT count(*) > 0 FROM $processes") or die "none of $processes";
-	return run("SELECT pid FROM $processes ORDER BY random() LIMIT 1");
-}
+sub one_of { return wait_for("SELECT pid FROM $_[0] LIMIT 1"); }
 
 sub crash
 {
 	my $log_offset = -s $node->logfile;
-	$node->wait_for_log(qr/ready to accept connections/, $log_offset) if kill 'KILL', one_of(@_);
+	kill 'KILL', one_of(@_) or die "could not kill one of @_";
+	$node->wait_for_log(qr/ready to accept connections/, $log_offset);
 }
 
-my $clients = "pg_stat_activity WHERE application_name = 'load'";
+# An idle worker could leave before the signal comes.
+my $refreshing = "$WORKERS AND state = 'active' AND query LIKE 'refresh %'";
 my @faults = (
-	[ 'a backend is terminated', sub { kill 'TERM', one_of($clients) } ],
-	[ 'a backend is killed',     sub { crash($clients) } ],
-	[ 'a worker is cancelled',   sub { kill 'INT', one_of($WORKERS) } ],
-	[ 'a worker is terminated',  sub { kill 'TERM', one_of($WORKERS) } ],
-	[ 'a worker is killed',      sub { crash($WORKERS) } ],
+	[ 'a backend is terminated', sub { kill 'TERM', one_of($CLIENTS) } ],
+	[ 'a backend is killed',     sub { crash($CLIENTS) } ],
+	[ 'a worker is cancelled',   sub { kill 'INT', one_of($refreshing) } ],
+	[ 'a worker is terminated',  sub { kill 'TERM', one_of($refreshing) } ],
+	[ 'a worker is killed',      sub { crash($refreshing) } ],
 	[ 'the server is killed',    sub { $node->stop('immediate'); $node->start } ]);
 
 for my $round (0 .. ($ENV{FAULT_ROUNDS} // @faults) - 1)
 {
-	my ($name, $fault) = @{ $faults[ $round < @faults ? $round : rand @faults ] };
+	my ($name, $fault) = @{ $faults[ $round % @faults ] };
 	my $load = start_load();
 	$fault->();
-	$load->kill_kill;
+	stop_load($load);
 	is(run($VERIFIED), 't', "round $round: $name");
 }
 eventually($STATES, 'fresh', 'the views catch up');

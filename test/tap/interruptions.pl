@@ -15,11 +15,12 @@ my $pid = $session->query_safe('SELECT pg_backend_pid()');
 
 sub fails
 {
-	my ($name, $message, $meanwhile) = @_;
+	my ($name, $message, %with) = @_;
 	for my $method (qw(incremental full))
 	{
-		$session->query_until(qr/started/, "\\echo started\nSELECT helios.refresh_view('copies', '$method');\n");
-		$meanwhile->() if $meanwhile;
+		my $setup = $with{setting} ? "SET LOCAL $with{setting} \\;" : '';
+		$session->query_until(qr/started/, "\\echo started\n$setup SELECT helios.refresh_view('copies', '$method');\n");
+		wait_for($with{meanwhile}) if $with{meanwhile};
 		like(($session->query('\echo :LAST_ERROR_MESSAGE'))[0], $message, "$name stops a refresh ($method)");
 		is(run('SELECT count(*), sum(n) FROM copies'), '1000|0', 'and leaves the rows as they were');
 	}
@@ -27,11 +28,9 @@ sub fails
 
 my $gate = close_gate();
 my $cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE pid = $pid AND wait_event = 'PgSleep'";
-fails('cancellation', qr/user request/, sub { $node->poll_query_until('postgres', $cancel) });
-$session->query('SET statement_timeout = 200');
-fails('a timeout', qr/statement timeout/);
-$session->query('RESET statement_timeout');
-$gate->quit;
+fails('cancellation', qr/user request/, meanwhile => $cancel);
+fails('a timeout', qr/statement timeout/, setting => 'statement_timeout = 200');
+open_gate($gate);
 
 # To a process that may not make a file any longer, the disk is full.
 $session->query('SET synchronous_commit = off');
@@ -42,6 +41,23 @@ eventually(status('copies', 'state, failure_count'), 'failed|2', 'those failures
 is(run("SELECT helios.refresh_view('copies', 'incremental'); SELECT count(*), sum(n) FROM copies") =~ s/.*\n//r,
 	'3000|2001000', 'the next refresh has every change');
 run('DROP MATERIALIZED VIEW copies');
+
+# A worker cannot record a failure while another refresh has the view.
+create_view('brittle', 'SELECT sum(fragile(n)) FROM items', "refresh => 'manual'");
+$session = $node->background_psql('postgres');
+without_workers {
+	$gate = close_gate();
+	$node->psql('postgres', "SELECT helios.refresh_view('brittle', 'full')");
+	open_gate($gate);
+	$session->query_safe("BEGIN; SELECT helios.refresh_view('brittle', 'full')");
+};
+my $waiting = "pg_locks WHERE locktype = 'advisory' AND NOT granted";
+my $first_try = wait_for("SELECT virtualtransaction FROM $waiting");
+wait_for("SELECT true WHERE '$first_try' NOT IN (SELECT virtualtransaction FROM pg_locks)");
+$session->query_safe('ROLLBACK');
+$session->quit;
+eventually(status('brittle', 'failure_count, last_error'), '1|the gate is closed', 'a failure waits until it can be recorded');
+run('DROP MATERIALIZED VIEW brittle');
 
 # SQL can write to the log only while it passes for a table.
 create_view('total', 'SELECT sum(n) FROM items', 'enabled => false');

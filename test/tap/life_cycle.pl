@@ -24,13 +24,14 @@ sub stall_worker
 {
 	my $gate = close_gate();
 	run('INSERT INTO items VALUES (1)');
-	eventually("SELECT query FROM $WORKERS AND wait_event = 'PgSleep'", 'refresh public.total', 'a worker shows its task');
-	return (run("SELECT pid FROM $WORKERS AND state = 'active'"), $gate);
+	my $pid = wait_for("SELECT pid FROM $WORKERS AND wait_event = 'PgSleep'");
+	is(run("SELECT state, query FROM $WORKERS AND pid = $pid"), 'active|refresh public.total', 'a worker shows its task');
+	return ($pid, $gate);
 }
 
 my ($pid, $gate) = stall_worker();
 run("SELECT pg_terminate_backend($pid, 60000)");
-$gate->quit;
+open_gate($gate);
 eventually('TABLE total', 3, 'a terminated worker is replaced');
 
 run("SELECT pg_terminate_backend(pid, 60000) FROM $launcher");
@@ -48,16 +49,20 @@ my $creator = $node->background_psql('postgres');
 $creator->query_until(qr/started/, q{\echo started
 	CREATE MATERIALIZED VIEW orphan WITH (helios.refresh = immediate, helios.real_time = false) AS SELECT sum(slow(n)) FROM items;
 });
-eventually("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE wait_event = 'PgSleep'", 't',
-	'a session dies while it fills a view');
+eventually("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+	WHERE backend_type = 'client backend' AND wait_event = 'PgSleep'", 't', 'a session dies while it fills a view');
 $creator->{run}->kill_kill;
-$gate->quit;
+open_gate($gate);
 eventually(status('orphan', 'state'), 'fresh', 'a worker finishes that');
 is(run('INSERT INTO items VALUES (10); TABLE orphan; DELETE FROM items WHERE n = 10'),
 	14, 'and the view is immediate');
 run("DROP MATERIALIZED VIEW orphan; SELECT helios.refresh_view('total')");
 
+create_view('ticking', 'SELECT 1', "schedule => '1 second'");
+eventually("SELECT count(*) > 0 FROM $WORKERS", 't', 'a schedule keeps a worker busy');
 set_setting('max_concurrent_refreshes', 0);
+eventually("SELECT count(*) FROM $WORKERS", 0, 'it leaves when no worker is allowed');
+run('DROP MATERIALIZED VIEW ticking');
 $node->restart;
 run('INSERT INTO items VALUES (1)');
 is(run("SELECT state, pending_changes FROM helios.views"), 'pending|1', 'with no workers allowed, changes wait');

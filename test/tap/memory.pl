@@ -8,7 +8,7 @@ use Test::More;
 
 my $node = start_node();
 run("$SHOP $SHOP_WRITES $SHOP_VIEWS");
-set_setting('max_concurrent_refreshes', 0);
+stop_workers();
 
 my $round = q{
 	UPDATE sales SET amount = amount + 1 WHERE id = 1 + #n % 500;

@@ -28,6 +28,8 @@ SKIP:
 	my $jobs = 'SELECT schedule, command, username, active FROM cron.job';
 	is(run($jobs), "0 0 1 1 *|SELECT helios.refresh_view('public.total')|ann|t", "the job runs as the view's owner");
 
+	# No job may fire while the test runs.
+	run("SELECT helios.alter_view('total', enabled => false)");
 	for (
 		[ '15 minutes',              '*/15 * * * *' ],
 		[ '6 hours',                 '0 */6 * * *' ],
@@ -40,7 +42,6 @@ SKIP:
 	}
 
 	run(q{
-		SELECT helios.alter_view('total', enabled => false);
 		ALTER MATERIALIZED VIEW total OWNER TO bob;
 		ALTER MATERIALIZED VIEW total RENAME TO "it's";
 	});

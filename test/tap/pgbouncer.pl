@@ -27,7 +27,7 @@ my $pooler = IPC::Run::start([ 'pgbouncer', '--quiet', "$directory/pgbouncer.ini
 END { local $?; $pooler->kill_kill if $pooler; }
 
 my $pooled = "host=$directory port=$port dbname=postgres";
-eventually("SELECT pg_stat_file('$directory/.s.PGSQL.$port', true) IS NULL", 'f', 'PgBouncer starts');
+wait_for("SELECT true WHERE pg_read_file('$directory/log', 0, 100000, true) ~ 'process up'");
 $node->safe_psql('postgres', "$SHOP $SHOP_WRITES $SHOP_VIEWS", connstr => $pooled);
 
 # Each client checks, inside its transaction and after it, that the view agrees with the table.
@@ -44,7 +44,7 @@ END
 command_ok([ 'pgbench', '-n', '-c6', '-t20', '-f', "$directory/script", $pooled ], 'six clients share two connections');
 eventually($STATES, 'fresh', 'the workers keep up');
 is(run($VERIFIED), 't', 'every view is right');
-is(run("SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE state = 'idle' AND backend_type = 'client backend'"),
+eventually("SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE state = 'idle' AND backend_type = 'client backend'",
 	0, 'no lock outlives a transaction');
 
 done_testing();

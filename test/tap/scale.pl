@@ -9,6 +9,7 @@ use Time::HiRes 'time';
 my $scale = $ENV{SCALE} // 50;
 my $node = start_node('max_locks_per_transaction = 1024', "shared_buffers = '256MB'");
 my $session = $node->background_psql('postgres');
+$session->set_query_timer_restart;
 $session->query_safe('SET client_min_messages = warning');
 
 # Runs the statement `count` times in one session, with a number for each #. Returns the last result.

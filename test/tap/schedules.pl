@@ -54,11 +54,10 @@ eventually("SELECT count(*) FROM $WORKERS", 0, 'no worker stays for a later run'
 eventually('TABLE future', 2, 'the launcher remembers it');
 
 create_view('clock', 'SELECT now()', "schedule => '1 hour'");
-set_setting('max_concurrent_refreshes', 0);
-eventually("SELECT count(*) FROM $WORKERS", 0, 'with no worker allowed, runs are missed');
+stop_workers();
 my $start = run("SELECT now() + interval '1 s'");
 run("SELECT helios.alter_view('clock', schedule => '1 s', starts_at => '$start', ends_at => timestamptz '$start' + '1 s')");
-$node->poll_query_until('postgres', "SELECT now() > timestamptz '$start' + '1 s'");
+wait_for("SELECT true WHERE now() > timestamptz '$start' + '1 s'");
 run('ALTER SYSTEM RESET helios.max_concurrent_refreshes');
 $node->restart;
 eventually(status('clock', 'next_refresh IS NULL'), 't', 'runs that were missed during downtime are made up');

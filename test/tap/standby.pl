@@ -37,7 +37,7 @@ is($reader->query_safe(status('by_hand', 'state')), 'stale', 'the monitoring vie
 like(($standby->psql('postgres', "SELECT helios.refresh_view('by_hand')"))[2], qr/read-only/, 'a refresh is refused');
 
 run("DROP MATERIALIZED VIEW by_hand; $SHOP_VIEWS");
-set_setting('max_concurrent_refreshes', 0);
+stop_workers();
 run($SHOP_WRITES);
 $primary->wait_for_catchup($standby);
 is($reader->query_safe($VERIFIED), 't', 'views of every kind are right on the standby');

@@ -2,22 +2,16 @@
 use strict;
 use warnings;
 
-use PostgreSQL::Test::Cluster;
+use HeliosTest;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init(allows_streaming => 1);
-$node->append_conf('postgresql.conf', "autovacuum = off\nshared_buffers = 16MB\nmax_prepared_transactions = 2");
-$node->start;
-sub run { return $node->safe_psql($_[1] // 'postgres', $_[0]); }
-sub eventually { return ok($node->poll_query_until('postgres', $_[0], $_[1]), $_[2]); }
+my $node = start_node();
 
 my $has_citus = run(q{SELECT count(*) FROM pg_available_extensions WHERE name = 'citus_columnar'});
 note 'Citus is not installed, so a second heap stands in for its columnar' unless $has_citus;
 run($has_citus ? 'CREATE EXTENSION citus_columnar' : 'CREATE ACCESS METHOD columnar TYPE TABLE HANDLER heap_tableam_handler');
 run(q{
-	CREATE EXTENSION helios_mv;
 	CREATE TABLE item AS SELECT n AS id, n % 10 AS kind FROM generate_series(1, 1000) n;
 	SELECT helios.create_view(storage, 'SELECT kind FROM item', refresh => 'manual', storage => storage, max_staleness => '1 day')
 	FROM unnest('{memory, columnar, hybrid}'::text[]) storage;
@@ -31,14 +25,17 @@ sub runs_of { return "SELECT count(*) FROM pg_matviews WHERE matviewname LIKE '$
 # Compaction, under a snapshot that is older than it.
 my $reader = $node->background_psql('postgres');
 $reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
-run("DELETE FROM item WHERE id IN (9, 19); $refresh");
-eventually('SELECT count(*) FROM helios_store.hybrid_rows WHERE helios_mark = 1', '0', 'the worker settles a few tombstones');
+run('DELETE FROM item WHERE id IN (9, 19)');
+eventually("SELECT count(*) FROM $WORKERS", 0, 'no worker stays for manual views');
+run($refresh);
+eventually('SELECT count(*) FROM helios_store.hybrid_rows WHERE helios_mark = 1', '0', 'one comes after their refresh, and settles a few tombstones');
 is(run(runs_of('hybrid')), '1', 'and leaves the run as it is');
 is(run($totals), all_are(4482), 'the duplicates of a removed row stay');
 run("DELETE FROM item WHERE id = 29 OR id > 500; $refresh");
 eventually('SELECT count(*) FROM helios_store.hybrid_rows', '0', 'the worker compacts many changes into a new run');
 is(run($totals), all_are(2223), 'which has the right rows');
 is($reader->query_safe($totals), all_are(4500), 'an older snapshot reads the runs of its time');
+$reader->query_safe('COMMIT');
 $reader->quit;
 run("DELETE FROM item WHERE id = 1; $refresh");
 eventually(runs_of('columnar'), '1', 'old runs are dropped once no snapshot needs them');
@@ -53,7 +50,8 @@ run($refresh);
 
 run('CREATE DATABASE restored');
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
-$node->command_ok(['pg_dump', '--format=custom', "--file=$dump", 'postgres'], 'a dump');
+# pg_dump takes no lock that would keep a worker from dropping an old run.
+without_workers { $node->command_ok(['pg_dump', '--format=custom', "--file=$dump", 'postgres'], 'a dump') };
 $node->command_ok(['pg_restore', '--exit-on-error', '--dbname=restored', $dump], 'is restored');
 is(run("INSERT INTO item VALUES (0, 6); $refresh \\g /dev/null\n$totals", 'restored'), all_are(2230), 'with views that work');
 $node->command_ok(['pg_restore', '--exit-on-error', '--clean', '--dbname=restored', $dump], 'and restored over itself');

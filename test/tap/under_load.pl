@@ -27,11 +27,11 @@ for my $change (
 {
 	is(($node->psql('postgres', "SET client_min_messages = warning; $change"))[2], '', $change =~ s/ AS SELECT.*//r);
 	my $goal = run('SELECT last_value + 20 FROM progress');
-	$node->poll_query_until('postgres', "SELECT last_value > $goal FROM progress") or die 'the load made no progress';
+	wait_for("SELECT last_value FROM progress WHERE last_value > $goal");
 	is(run($VERIFIED), 't', 'every view is right');
 }
-is(run("SELECT count(*) FROM pg_stat_activity WHERE application_name = 'load'"), 3, 'every client is still at work');
-$load->kill_kill;
+is(run("SELECT count(*) FROM $CLIENTS"), 3, 'every client is still at work');
+stop_load($load);
 unlike(slurp_file($node->logfile), qr/ERROR/, 'and nothing has failed');
 
 done_testing();

@@ -24,7 +24,7 @@ run("SELECT helios.alter_view('switched_off', enabled => true)");
 eventually('TABLE switched_off', 7, 'enabling a view wakes a worker');
 run("SELECT helios.drop_view(view) FROM unnest('{by_hand,switched_off,unfilled,at_once}'::regclass[]) AS view");
 
-set_setting('min_refresh_interval', '1h');
+without_workers { set_setting('min_refresh_interval', '1h') };
 run('INSERT INTO items SELECT 0 FROM generate_series(1, 1000); ANALYZE items');
 run("SELECT helios.refresh_view('soon'); INSERT INTO items VALUES (1)");
 eventually('TABLE soon', 8, 'min_refresh_interval does not delay incremental refreshes');
@@ -37,7 +37,7 @@ create_view('neglected', 'SELECT sum(n) FROM events', "refresh => 'manual'");
 create_view('nightly', 'SELECT sum(n) FROM events', "schedule => '1 day'");
 run('BEGIN; INSERT INTO events VALUES (1);' . 'UPDATE events SET n = n + 1;' x 50 . 'COMMIT');
 eventually(status('neglected', 'state'), 'stale', 'a backlog larger than its table is given up');
-eventually('SELECT count(*) FROM helios_store.change_log', 0, 'and leaves the log');
+eventually("SELECT batches FROM helios.change_logs WHERE source = 'events'::regclass", 0, 'and leaves the log');
 is(run("SELECT method, (TABLE neglected) FROM helios.refresh_view('neglected')"), 'full|1000', 'the next refresh is full');
 is(run('TABLE neglected'), 51051, 'and right');
 
