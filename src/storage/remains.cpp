@@ -2,9 +2,21 @@
 
 namespace helios::storage {
 
+namespace {
+
+// Where the key is the whole row, its stored hash would cancel the hash of the columns before it.
+Vec<pg::Type> without_hash(const Layout& layout) {
+    Vec<pg::Type> types;
+    for (int i = 0; i < layout.hash_column(); i++) types.push(layout.types[i]);
+    return types;
+}
+
+}  // namespace
+
 Remains::Remains(Relation store, const Layout& layout, Fn<void(ItemPointer)> remove)
     : store_(store),
       identity_(layout.types),
+      contents_(without_hash(layout)),
       scratch_(new_context("helios row")),
       slot_(table_slot_create(store, nullptr)) {
     const size_t bytes = std::min<size_t>(maintenance_work_mem * size_t{1024}, MaxAllocSize);
@@ -16,7 +28,7 @@ Remains::Remains(Relation store, const Layout& layout, Fn<void(ItemPointer)> rem
             remove(&slot_->tts_tid);
             continue;
         }
-        const auto hash = static_cast<uint32>(in_context(scratch_, [&] { return identity_.hash(row_in_slot()); }));
+        const auto hash = static_cast<uint32>(in_context(scratch_, [&] { return contents_.hash(row_in_slot()); }));
         MemoryContextReset(scratch_);
         entries_.push({hash, 0, slot_->tts_tid, false});
     }
@@ -38,7 +50,7 @@ bool Remains::claim(Row row) {
     if (entries_.empty()) return false;
     MemoryContextReset(scratch_);
     return in_context(scratch_, [&] {
-        const auto hash = static_cast<uint32>(identity_.hash(row));
+        const auto hash = static_cast<uint32>(contents_.hash(row));
         for (int* link = &bucket_of(hash); *link != 0; link = &entries_[*link - 1].next) {
             Entry& entry = entries_[*link - 1];
             if (entry.hash != hash || !table_tuple_fetch_row_version(store_, &entry.tid, SnapshotAny, slot_) ||

@@ -30,6 +30,7 @@ private:
 
     Relation store_;
     aggregate::Identity identity_;
+    aggregate::Identity contents_;
     MemoryContext scratch_;
     TupleTableSlot* slot_;
     Vec<Entry> entries_;
