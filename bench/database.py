@@ -2,9 +2,18 @@
 
 import time
 from collections import Counter
+from enum import IntEnum
 from typing import Any, Self
 
 import psycopg2
+
+
+class Server(IntEnum):
+    """The ports of the servers that bench/run starts."""
+
+    OURS = 5432
+    PLAIN = 5433
+    PEERS = 5434
 
 
 class WrongAnswer(Exception):
@@ -12,9 +21,11 @@ class WrongAnswer(Exception):
 
 
 class Database:
-    def __init__(self, name: str, options: str = "") -> None:
+    def __init__(self, name: str, options: str = "", server: Server = Server.OURS) -> None:
         self.name = name
-        self._connection = psycopg2.connect(dbname=name, options=options)
+        self.server = server
+        self.address = f"dbname={name} port={server:d}"
+        self._connection = psycopg2.connect(self.address, options=options)
         self._connection.autocommit = True
         self._cursor = self._connection.cursor()
 
@@ -23,6 +34,12 @@ class Database:
 
     def __exit__(self, *_: object) -> None:
         self._connection.close()
+
+    def connect_again(self, options: str = "") -> "Database":
+        return Database(self.name, options, self.server)
+
+    def has_available(self, extension: str) -> bool:
+        return bool(self.rows("SELECT FROM pg_available_extensions WHERE name = %s", extension))
 
     def run(self, *statements: str) -> None:
         for statement in statements:
@@ -40,6 +57,11 @@ class Database:
         started = time.perf_counter()
         self.run(*statements)
         return time.perf_counter() - started
+
+    def first_seconds(self, statement: str, options: str = "") -> float:
+        """Time of the statement as the first on a new connection."""
+        with self.connect_again(options) as newcomer:
+            return newcomer.seconds(statement)
 
     def seconds_each(self, statements: list[str], **settings: str) -> float:
         """Mean time of the statements, with the given helios settings."""

@@ -1,17 +1,21 @@
 """The table that the write benchmarks change, and the views on it. Each copy lives in a schema of its own."""
 
 from database import Database
+from keepers import Buckets
 
 GROUPS = 200
-SUMS = "SELECT branch, count(*) AS accounts, sum(balance) AS total FROM {schema}.accounts GROUP BY branch"
-EXTREMES = "SELECT branch, min(balance) AS lowest, max(balance) AS highest FROM {schema}.accounts GROUP BY branch"
+SUMS = "SELECT branch, count(*) AS accounts, sum(balance) AS total FROM {schema}.accounts GROUP BY 1"
+EXTREMES = "SELECT branch, min(balance) AS lowest, max(balance) AS highest FROM {schema}.accounts GROUP BY 1"
 JOIN = """SELECT a.id, a.balance, b.id AS branch, b.name
           FROM {schema}.accounts a JOIN {schema}.branches b ON b.id = a.branch"""
 
 
+def generated(rows: int) -> str:
+    return f"SELECT id, id % {GROUPS}, hashint4(id) & 1048575 FROM generate_series(1, {rows}) AS id"
+
+
 def insert_statement(schema: str, rows: int) -> str:
-    return f"""INSERT INTO {schema}.accounts
-               SELECT id, id % {GROUPS}, hashint4(id) & 1048575 FROM generate_series(1, {rows}) AS id"""
+    return f"INSERT INTO {schema}.accounts {generated(rows)}"
 
 
 def create(db: Database, schema: str, rows: int) -> None:
@@ -24,6 +28,11 @@ def create(db: Database, schema: str, rows: int) -> None:
         f"CREATE INDEX ON {schema}.accounts (branch)",
         f"VACUUM ANALYZE {schema}.accounts, {schema}.branches",
     )
+
+
+def buckets(schema: str) -> Buckets:
+    """One chunk, since an account is looked up without its branch."""
+    return Buckets(f"{schema}.accounts", "branch", "1", str(GROUPS), "id, branch")
 
 
 def update_script(schema: str, rows: int, balance: str = ":balance") -> str:

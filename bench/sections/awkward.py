@@ -1,14 +1,14 @@
-"""Data and circumstances that nothing was tuned to. These have no targets; they show where the cliffs are."""
+"""Data that nothing was tuned to. These cases have no targets; they show where the cliffs are."""
 
 from dataclasses import dataclass
 from functools import partial
 
 from database import Database
-from harness import Bench, Pgbench, interleave
-from sections import accounts
+from harness import Bench
+from keepers import PEERS, Keeper, PgIvm, Timescale
 from sections.refresh import Rivals, race
 
-BY_KEY = "SELECT key, count(*), sum(value), max(value) FROM facts GROUP BY key"
+BY_KEY = "SELECT key, count(*), sum(value), max(value) FROM facts GROUP BY 1"
 DIMENSIONS = range(1, 6)
 STAR = (
     "SELECT d1.label AS first, d2.label AS second, sum(value * d3.label + d4.label + d5.label) FROM facts "
@@ -28,18 +28,22 @@ class Case:
     setup: tuple[str, ...] = ()
     change: str = UPDATE_FACTS
     partitions: int = 0
+    peers: tuple[type[Keeper], ...] = ()  # those that can keep the view
+    group: str = ""  # what it groups by, where it has a maximum
 
 
 CASES = [
-    Case("skewed keys", 1_000_000, "(100000 * random() ^ 8)::int"),
-    Case("wide text keys", 300_000, "repeat(md5((id % 5000)::text), 8)"),
+    Case("skewed keys", 1_000_000, "(100000 * random() ^ 8)::int", peers=PEERS, group="key"),
+    Case("wide text keys", 300_000, "repeat(md5((id % 5000)::text), 8)", peers=(PgIvm,), group="key"),
     Case(
         "TOASTed values",
         10_000,
         "(SELECT string_agg(md5(id || '.' || n), '') FROM generate_series(1, 200) n)",
         "SELECT value % 100 AS bucket, sum(length(key)), max(key) FROM facts GROUP BY 1",
+        peers=(PgIvm,),
+        group="(value % 100)",
     ),
-    Case("a million groups", 1_000_000, "id"),
+    Case("a million groups", 1_000_000, "id", peers=PEERS, group="key"),
     Case("1,000 partitions", 1_000_000, "id % 200", partitions=1000),
     Case(
         "six tables, one row of a dimension changed",
@@ -55,6 +59,7 @@ CASES = [
             "CREATE INDEX ON facts ((key % 2000))",
         ),
         "UPDATE dimension_2 SET label = label + 1 WHERE id = 5",
+        peers=(PgIvm,),
     ),
     Case(
         "users left join orders",
@@ -74,7 +79,13 @@ CASES = [
         "id % 10000",
         "SELECT * FROM (SELECT id, rank() OVER (PARTITION BY key ORDER BY value) FROM facts) r WHERE rank <= 3",
     ),
-    Case("count(DISTINCT)", 1_000_000, "id % 1000", "SELECT key, count(DISTINCT value) FROM facts GROUP BY key"),
+    Case(
+        "count(DISTINCT)",
+        1_000_000,
+        "id % 1000",
+        "SELECT key, count(DISTINCT value) FROM facts GROUP BY 1",
+        peers=(Timescale,),
+    ),
 ]
 
 
@@ -96,50 +107,3 @@ def data(bench: Bench) -> None:
             rivals = Rivals(db, "view", case.query)
             race(bench.rounds(3), partial(db.run, case.change.format(rows=rows)), [rivals])
             rivals.report(bench, case.label)
-
-
-def first_statement(name: str, statement: str) -> float:
-    with Database(name) as fresh:
-        return fresh.seconds(statement)
-
-
-def circumstances(bench: Bench) -> None:
-    """one-row UPDATEs against a bare table: under 100 views, beside a long transaction, and on a new connection"""
-    rows = bench.size(200_000)
-    with bench.database() as db, Database(db.name) as idle:
-        for schema, mode, count in (
-            ("bare", "", 0),
-            ("hundred", "on_commit", 100),
-            ("deferred", "on_commit", 1),
-            ("immediate", "immediate", 1),
-        ):
-            accounts.create(db, schema, rows)
-            for n in range(count):
-                db.create_view(
-                    f"{schema}.view_{n}", f"{accounts.SUMS.format(schema=schema)} HAVING count(*) > {n}", mode
-                )
-
-        def throughput(label: str, schema: str) -> None:
-            runs = {
-                name: lambda name=name: Pgbench(db, accounts.update_script(name, rows), 1, 2).throughput()
-                for name in ("bare", schema)
-            }
-            bench.report.figure(label, interleave(bench.rounds(3), runs).ratio(schema, "bare"))
-
-        for schema in ("deferred", "immediate"):
-            update = "UPDATE {}.accounts SET balance = balance + 1 WHERE id = 1"
-            runs = {name: partial(first_statement, db.name, update.format(name)) for name in ("bare", schema)}
-            bench.report_times(
-                f"time of a connection's first: {schema}", interleave(bench.rounds(15), runs), schema, "bare"
-            )
-        throughput("throughput under 100 on_commit views", "hundred")
-        idle.run("BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT 1")
-        throughput("throughput beside a long transaction: on_commit", "deferred")
-        throughput("throughput beside a long transaction: immediate", "immediate")
-        reads = {
-            "view": partial(db.seconds, "TABLE deferred.view_0"),
-            "table": partial(db.seconds, "TABLE bare.branches"),
-        }
-        bench.report_times(
-            "then reading 200 rows, against a table", interleave(bench.rounds(15), reads), "view", "table"
-        )

@@ -4,11 +4,10 @@ import random
 from functools import partial
 
 from database import Database
-from harness import Bench, interleave
+from harness import Bench, interleave, private_megabytes
 from report import at_most
 
 ROWS = 20_000
-VIEWS = 500
 SHAPES = (
     "SELECT product, count(*) AS sales, sum(amount) AS total FROM sales WHERE shop = {n} GROUP BY product",
     "SELECT day, min(amount) AS lowest, max(amount) AS highest FROM sales WHERE shop = {n} GROUP BY day",
@@ -17,9 +16,12 @@ SHAPES = (
     "SELECT id, shop, amount FROM sales WHERE amount BETWEEN {n} * 10 AND {n} * 10 + 9",
 )
 MATCHING_QUERY = "SELECT sum(amount) FROM sales WHERE shop = 7 AND product < 50"
+SELF_JOIN = "SELECT count(*) FROM sales s0 " + " ".join(f"JOIN sales s{n} USING (id)" for n in range(1, 12))
+LONG_LIST = f"SELECT sum(amount) FROM sales WHERE shop IN ({', '.join(map(str, range(10_000)))})"
+ABOUT_THE_USUAL_TIME = at_most(1.5)
 
 
-def create_tables_and_views(db: Database) -> None:
+def create_tables_and_views(db: Database, views: int) -> None:
     for table in ("sales", "unwatched"):
         db.run(
             f"""CREATE TABLE {table} AS
@@ -27,7 +29,7 @@ def create_tables_and_views(db: Database) -> None:
                 FROM generate_series(1, {ROWS}) AS id""",
             f"ALTER TABLE {table} ADD PRIMARY KEY (id)",
         )
-    for n in range(VIEWS):
+    for n in range(views):
         db.create_view(f"candidate_{n}", SHAPES[n % len(SHAPES)].format(n=n // len(SHAPES)))
     db.run("VACUUM ANALYZE")
 
@@ -41,20 +43,14 @@ def lookup_time(db: Database, table: str, rewrite: str) -> float:
 
 
 def first_query_time(db: Database, table: str, rewrite: str) -> float:
-    with Database(db.name, f"-c helios.rewrite={rewrite}") as newcomer:
-        return newcomer.seconds(lookup(table))
-
-
-def first_match_time(db: Database, rewrite: str) -> float:
-    with Database(db.name, f"-c helios.rewrite={rewrite}") as newcomer:
-        return newcomer.seconds(MATCHING_QUERY)
+    return db.first_seconds(lookup(table), f"-c helios.rewrite={rewrite}")
 
 
 def overhead(bench: Bench) -> None:
     """time of queries planned each time, with 500 views, against helios.rewrite = off"""
     random.seed(0)
     with bench.database() as db:
-        create_tables_and_views(db)
+        create_tables_and_views(db, 500)
         # Short batches on one connection resolve a few percent, which separate pgbench runs do not.
         for label, measure, table, rounds, target in (
             ("key lookup, table with no views", lookup_time, "unwatched", 201, at_most(1.03)),
@@ -77,5 +73,30 @@ def overhead(bench: Bench) -> None:
         samples = interleave(bench.rounds(31), runs)
         bench.report_times("a matching query, cache on", samples, "cached", "off")
         bench.report_times("a matching query, cache off", samples, "uncached", "off")
-        runs = {mode: partial(first_match_time, db, mode) for mode in ("on", "off")}
+        runs = {mode: partial(db.first_seconds, MATCHING_QUERY, f"-c helios.rewrite={mode}") for mode in ("on", "off")}
         bench.report_times("a matching query, first on its connection", interleave(bench.rounds(11), runs), "on", "off")
+
+
+def limits(bench: Bench) -> None:
+    """planning time with 1,000 views against helios.rewrite = off, and memory over a million statements"""
+    with bench.database() as db:
+        create_tables_and_views(db, bench.size(1000))
+        for label, query, target in (
+            ("a key lookup", lookup("sales"), None),
+            ("a 12-way self-join", SELF_JOIN, ABOUT_THE_USUAL_TIME),
+            ("an IN list of 10,000", LONG_LIST, ABOUT_THE_USUAL_TIME),
+        ):
+            plan = partial(db.seconds_each, [f"EXPLAIN {query}"] * 5, rewrite_cache="off")
+            samples = interleave(bench.rounds(9), {mode: partial(plan, rewrite=mode) for mode in ("on", "off")})
+            bench.report_times(label, samples, "on", "off", target)
+
+    with bench.database() as db:
+        db.run("CREATE TABLE pings (host integer, ms integer)")
+        db.create_view("per_host", "SELECT host, count(*), sum(ms) FROM pings GROUP BY 1", "on_commit")
+        statements = ["SELECT count(*) FROM pings", *(f"INSERT INTO pings VALUES ({host}, 1)" for host in range(99))]
+        sizes = []
+        for _ in range(10):
+            db.run(*["; ".join(statements)] * bench.size(1000))
+            sizes.append(private_megabytes(db.value("SELECT pg_backend_pid()")))
+        detail = f"{sizes[-1]:.1f} / {sizes[0]:.1f} MB"
+        bench.report.figure("memory at the end, against after a tenth", sizes[-1] / sizes[0], at_most(1.1), detail)

@@ -23,7 +23,7 @@ def change_lines(db: Database, first: int, count: int) -> None:
 
 def q1(bench: Bench) -> None:
     """Q1 through a view by day, against the base table and a summary table queried by hand"""
-    with bench.tpch_database() as db, Database(db.name) as writer:
+    with bench.tpch_database() as db, db.connect_again() as writer:
         db.run(f"CREATE TABLE summary AS {DAILY_PRICING}", "VACUUM ANALYZE summary")
         db.create_view("daily_pricing", DAILY_PRICING)
         db.require_same_rows(Q1, Q1)

@@ -2,19 +2,24 @@
 
 import re
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from statistics import geometric_mean
 
 from database import Database
-from harness import TPCH_QUERIES, Bench, Samples
+from harness import TPCH_QUERIES, Bench, Samples, seconds_and_megabytes
 from report import Target, at_least, at_most, milliseconds
 
 HOURLY = """SELECT date_trunc('hour', at) AS hour, count(*) AS readings, avg(value) AS mean,
                    min(value) AS lowest, max(value) AS highest
             FROM readings GROUP BY 1"""
+ORDER_TABLES = ("orders", "lineitem")
+SMALL_TABLE_UPDATES = {
+    "customer": "c_nationkey = (c_nationkey + 1) % 25, c_acctbal = c_acctbal + 1, c_mktsegment = 'BUILDING'",
+    "supplier": "s_nationkey = (s_nationkey + 1) % 25, s_acctbal = s_acctbal + 1",
+    "part": "p_size = p_size % 50 + 1, p_brand = 'Brand#23', p_type = 'PROMO PLATED BRASS'",
+    "partsupp": "ps_supplycost = ps_supplycost + 1, ps_availqty = ps_availqty + 1",
+}
 
 
 class Rivals:
@@ -56,9 +61,13 @@ def race(rounds: int, change: Callable[[], None], all_rivals: list[Rivals]) -> N
             rivals.refresh()
 
 
-def race_tpch(bench: Bench, db: Database, tables: str, change: Callable[[], None]) -> list[float]:
-    """Gives the speed-up of each query that reads one of the tables, which are named by a pattern."""
-    affected = [Rivals(db, name, query) for name, query in TPCH_QUERIES.items() if re.search(rf"\b({tables})\b", query)]
+def reads_any(query: str, tables: Iterable[str]) -> bool:
+    return any(re.search(rf"\b{table}\b", query) for table in tables)
+
+
+def race_tpch(bench: Bench, db: Database, tables: Iterable[str], change: Callable[[], None]) -> list[float]:
+    """Gives the speed-up of each query that reads one of the tables."""
+    affected = [Rivals(db, name, query) for name, query in TPCH_QUERIES.items() if reads_any(query, tables)]
     race(bench.rounds(5), change, affected)
     return [rivals.report(bench, rivals.name) for rivals in affected]
 
@@ -68,54 +77,62 @@ def report_overall(bench: Bench, speed_ups: list[float], mean: Target | None, wo
     bench.report.figure("worst", min(speed_ups), worst)
 
 
+def change_orders(db: Database) -> list[str]:
+    count = db.value("SELECT count(*) / 1000 FROM orders")
+    db.run(f"CALL tpch.stage_orders({count})")
+    inserts = [f"INSERT INTO {table} TABLE staged.{table}" for table in ORDER_TABLES]
+    return [*inserts, f"CALL tpch.remove_orders({count})"]
+
+
+def change_small_tables(db: Database) -> list[str]:
+    """Updates 0.1% of each table's rows, and at least one."""
+    statements = []
+    for table, assignments in SMALL_TABLE_UPDATES.items():
+        chosen = db.value(f"""SELECT ARRAY(SELECT ctid FROM {table} ORDER BY random()
+                                           LIMIT (SELECT ceil(count(*) / 1000.0) FROM {table}))::text""")
+        statements.append(f"UPDATE {table} SET {assignments} WHERE ctid = ANY ('{chosen}')")
+    return statements
+
+
 def tpch_orders(bench: Bench) -> None:
     """refresh speed-up of the TPC-H queries, with 0.1% of orders added and 0.1% removed"""
     with bench.tpch_database() as db:
-        count = db.value("SELECT count(*) / 1000 FROM orders")
-        change = partial(db.run, f"CALL tpch.add_orders({count})", f"CALL tpch.remove_orders({count})")
-        report_overall(bench, race_tpch(bench, db, "orders|lineitem", change), at_least(50), at_least(4))
-
-
-def update_sample(table: str, assignments: str, percent: float) -> str:
-    """An UPDATE of that share of a table's rows, chosen at random, and of at least one."""
-    count = f"(SELECT ceil(count(*) * {percent} / 100.0) FROM {table})"
-    chosen = f"ARRAY(SELECT ctid FROM {table} ORDER BY random() LIMIT {count})"
-    return f"UPDATE {table} SET {assignments} WHERE ctid = ANY ({chosen})"
+        speed_ups = race_tpch(bench, db, ORDER_TABLES, lambda: db.run(*change_orders(db)))
+        report_overall(bench, speed_ups, at_least(50), at_least(4))
 
 
 def tpch_small_tables(bench: Bench) -> None:
     """refresh speed-up of the TPC-H queries, with 0.1% of customer, supplier, part and partsupp updated"""
-    assignments = {
-        "customer": "c_nationkey = (c_nationkey + 1) % 25, c_acctbal = c_acctbal + 1, c_mktsegment = 'BUILDING'",
-        "supplier": "s_nationkey = (s_nationkey + 1) % 25, s_acctbal = s_acctbal + 1",
-        "part": "p_size = p_size % 50 + 1, p_brand = 'Brand#23', p_type = 'PROMO PLATED BRASS'",
-        "partsupp": "ps_supplycost = ps_supplycost + 1, ps_availqty = ps_availqty + 1",
-    }
     with bench.tpch_database() as db:
         db.run("SELECT setseed(0)")
-        change = partial(db.run, *(update_sample(table, columns, 0.1) for table, columns in assignments.items()))
-        report_overall(bench, race_tpch(bench, db, "|".join(assignments), change), None, None)
+        speed_ups = race_tpch(bench, db, SMALL_TABLE_UPDATES, lambda: db.run(*change_small_tables(db)))
+        report_overall(bench, speed_ups, None, None)
 
 
-def append_readings(db: Database, count: int) -> None:
-    db.run(f"""INSERT INTO readings
+def append_readings(count: int) -> str:
+    return f"""INSERT INTO readings
                SELECT (SELECT coalesce(max(at), '2024-01-01') FROM readings) + n * interval '1 second', random() * 1e6
-               FROM generate_series(1, {count}) AS n""")
+               FROM generate_series(1, {count}) AS n"""
 
 
 def update_readings(db: Database, percent: float) -> None:
     db.run(f"UPDATE readings SET value = random() * 1e6 WHERE random() * 100 < {percent}", "VACUUM readings")
 
 
-def create_readings(bench: Bench, db: Database, rows: int) -> Rivals:
-    bench.report.note(f"{rows:,} readings, one a second, indexed by time and by hour; count, avg, min and max")
-    db.run("SELECT setseed(0)", "CREATE TABLE readings (at timestamp NOT NULL, value integer NOT NULL)")
-    append_readings(db, rows)
+def load_readings(db: Database, rows: int) -> None:
     db.run(
+        "SELECT setseed(0)",
+        "CREATE TABLE readings (at timestamp NOT NULL, value integer NOT NULL)",
+        append_readings(rows),
         "ALTER TABLE readings ADD PRIMARY KEY (at)",
         "CREATE INDEX ON readings (date_trunc('hour', at))",
         "VACUUM ANALYZE readings",
     )
+
+
+def create_readings(bench: Bench, db: Database, rows: int) -> Rivals:
+    bench.report.note(f"{rows:,} readings, one a second, indexed by time and by hour; count, avg, min and max")
+    load_readings(db, rows)
     return Rivals(db, "hourly", HOURLY)
 
 
@@ -124,7 +141,7 @@ def rollup(bench: Bench) -> None:
     rows = bench.size(2_000_000)
     with bench.database() as db:
         rivals = create_readings(bench, db, rows)
-        race(bench.rounds(9), partial(append_readings, db, rows // 1000), [rivals])
+        race(bench.rounds(9), partial(db.run, append_readings(rows // 1000)), [rivals])
         rivals.report(bench, "0.1% appended", at_least(200))
         race(bench.rounds(9), partial(update_readings, db, 0.1), [rivals])
         rivals.report(bench, "0.1% updated at random", at_least(25))
@@ -139,11 +156,6 @@ def any_share(bench: Bench) -> None:
             rivals.report(bench, f"{percent}% updated", at_least(0.75))
 
 
-def private_megabytes(pid: int) -> float:
-    """A process's resident memory, without the shared buffers that it has touched."""
-    return int(re.findall(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-
-
 def memory(bench: Bench) -> None:
     """a backend's memory while it refreshes ten million pending changes"""
     changes, work_mem = bench.size(10_000_000), 32
@@ -151,13 +163,7 @@ def memory(bench: Bench) -> None:
         db.run("CREATE TABLE visits (page integer NOT NULL, seconds integer NOT NULL)")
         db.create_view("per_page", "SELECT page, count(*) AS visits, sum(seconds) AS seconds FROM visits GROUP BY page")
         db.run(f"INSERT INTO visits SELECT n % {changes // 10}, n % 61 FROM generate_series(1, {changes}) AS n")
-        with Database(db.name, f"-c work_mem={work_mem}MB") as refresher, ThreadPoolExecutor() as pool:
-            pid = refresher.value("SELECT pg_backend_pid()")
-            before = peak = private_megabytes(pid)
-            method = pool.submit(refresher.value, "SELECT method FROM helios.refresh_view('per_page', 'incremental')")
-            while not method.done():
-                peak = max(peak, private_megabytes(pid))
-                time.sleep(0.01)
+        with db.connect_again(f"-c work_mem={work_mem}MB") as refresher:
+            _, growth = seconds_and_megabytes(refresher, "SELECT helios.refresh_view('per_page', 'incremental')")
         bench.report.note(f"{changes:,} changes to {changes // 10:,} groups")
-        detail = f"{peak - before:,.0f} / {work_mem} MB, {method.result()}"
-        bench.report.figure("peak growth against work_mem", (peak - before) / work_mem, at_most(4), detail)
+        bench.report.figure("peak growth against work_mem", growth / work_mem, at_most(4), f"{growth:,.0f} MB")

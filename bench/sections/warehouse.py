@@ -1,12 +1,13 @@
 """Partition refresh, external tables and the storage backends."""
 
 import os
-import subprocess
 import time
 from functools import partial
+from itertools import product
 
-from database import Database
-from harness import Bench, Pgbench, interleave, with_fsync
+from database import Database, Server, WrongAnswer
+from harness import TWICE_THE_BETTER_PEER, Bench, Pgbench, Samples, interleave, with_fsync
+from keepers import PgIvm
 from report import at_least, at_most
 
 PARTITIONS = 100
@@ -46,12 +47,24 @@ def load_hits(name: str, rows: int) -> str:
     )
 
 
+def create_loaded_hits(db: Database, rows: int) -> None:
+    create_hits(db, "hit")
+    db.run(load_hits("hit", rows), "VACUUM ANALYZE hit")
+
+
 def refresh_time(db: Database, view: str, method: str, expected: str, *changes: str) -> float:
     db.run(*changes)
     started = time.perf_counter()
     used = db.value("SELECT method FROM helios.refresh_view(%s, %s)", view, method)
-    assert used == expected, f"the refresh of {view} was {used}"
+    if used != expected:
+        raise WrongAnswer(f"the refresh of {view} was {used}, not {expected}")
     return time.perf_counter() - started
+
+
+def compare_rewriting(bench: Bench, db: Database, label: str, query: str) -> None:
+    db.require_same_rows(query, query)
+    runs = {mode: partial(db.seconds_each, [query], rewrite=mode) for mode in ("off", "on")}
+    bench.report_times(label, interleave(bench.rounds(3), runs), "off", "on")
 
 
 def load_time(db: Database, rows: int, method: str | None) -> float:
@@ -66,8 +79,7 @@ def partitions(bench: Bench) -> None:
     rows = bench.size(4_000_000)
     bench.report.note(f"{rows:,} rows in {PARTITIONS} partitions")
     with bench.database() as db:
-        create_hits(db, "hit")
-        db.run(load_hits("hit", rows), "VACUUM ANALYZE hit")
+        create_loaded_hits(db, rows)
         db.create_view("daily", DAILY.format("hit"), method="partition")
         change = "UPDATE hit_50 SET ms = ms + 1 WHERE page = 7"
         samples = interleave(
@@ -81,11 +93,7 @@ def partitions(bench: Bench) -> None:
 
         total = "SELECT page, count(*), max(ms) FROM hit GROUP BY 1"
         db.run(change)
-        db.require_same_rows(total, total)
-        samples = interleave(
-            bench.rounds(3), {mode: partial(db.seconds_each, [total], rewrite=mode) for mode in ("off", "on")}
-        )
-        bench.report_times("query against its rewrite, one partition changed", samples, "off", "on")
+        compare_rewriting(bench, db, "query against its rewrite, one partition changed", total)
 
         db.run("SELECT helios.alter_view('daily', method => 'incremental')")
         days = iter(range(PARTITIONS))
@@ -118,12 +126,7 @@ def external(bench: Bench) -> None:
             f"CREATE FOREIGN TABLE sale (shop int, amount int) SERVER lake OPTIONS (filename '{path}')",
         )
         db.create_view("takings", "SELECT shop, sum(amount) FROM sale GROUP BY 1", max_staleness="1 hour")
-        total = "SELECT sum(amount) FROM sale WHERE shop < 100"
-        db.require_same_rows(total, total)
-        samples = interleave(
-            bench.rounds(3), {mode: partial(db.seconds_each, [total], rewrite=mode) for mode in ("off", "on")}
-        )
-        bench.report_times("query against its rewrite", samples, "off", "on")
+        compare_rewriting(bench, db, "query against its rewrite", "SELECT sum(amount) FROM sale WHERE shop < 100")
         declare = "SELECT helios.record_change('sale', NULL, (n, n)::sale) FROM generate_series(1, 100) n"
         samples = interleave(
             bench.rounds(3),
@@ -135,31 +138,27 @@ def external(bench: Bench) -> None:
         bench.report_times("full refresh against 100 declared changes", samples, "full", "declared")
 
 
-def create_shards(db: Database, shards: int, rows: int) -> None:
-    """The shards are tables of the second server."""
-    host, port = os.environ["PGHOST"], os.environ["PLAIN_PORT"]
+def create_shards(db: Database, remote: Database, shards: int, rows: int) -> None:
     db.run(
         "CREATE EXTENSION postgres_fdw",
         f"""CREATE SERVER there FOREIGN DATA WRAPPER postgres_fdw
-            OPTIONS (host '{host}', port '{port}', dbname 'shards')""",
+            OPTIONS (host '{os.environ["PGHOST"]}', port '{remote.server:d}', dbname '{remote.name}')""",
         "CREATE USER MAPPING FOR CURRENT_USER SERVER there",
         "CREATE TABLE sale (shop int, product int, amount int) PARTITION BY LIST (shop)",
     )
     for shop in range(shards):
-        fill = f"""CREATE TABLE sale_{shop} AS
-                   SELECT {shop} AS shop, n % 100 AS product, n AS amount FROM generate_series(1, {rows // shards}) n"""
-        subprocess.run(["psql", "--no-psqlrc", "--quiet", f"--port={port}", "-c", fill, "shards"], check=True)
+        remote.run(f"""CREATE TABLE sale_{shop} AS SELECT {shop} AS shop, n % 100 AS product, n AS amount
+                       FROM generate_series(1, {rows // shards}) n""")
         db.run(f"CREATE FOREIGN TABLE sale_{shop} PARTITION OF sale FOR VALUES IN ({shop}) SERVER there")
     db.run("ANALYZE sale")
 
 
 def sharded(bench: Bench) -> None:
     """a view over eight postgres_fdw shards, against a built-in one"""
-    rows, server = bench.size(2_000_000), f"--port={os.environ['PLAIN_PORT']}"
+    rows = bench.size(2_000_000)
     query = "SELECT shop, product, count(*), avg(amount) FROM sale GROUP BY 1, 2"
-    subprocess.run(["createdb", server, "shards"], check=True)
-    with bench.database() as db:
-        create_shards(db, 8, rows)
+    with bench.database(server=Server.PLAIN) as remote, bench.database() as db:
+        create_shards(db, remote, 8, rows)
         db.create_view("ours", query, method="partition", max_staleness="1 hour")
         db.run(f"CREATE MATERIALIZED VIEW builtin AS {query}")
         runs = {
@@ -171,7 +170,6 @@ def sharded(bench: Bench) -> None:
         db.require_same_rows("TABLE ours", "TABLE builtin")
         bench.report_times("built-in refresh against a full one", samples, "builtin", "full")
         bench.report_times("full refresh against one shard's", samples, "full", "one")
-    subprocess.run(["dropdb", "--force", server, "shards"], check=True)
 
 
 def scattered_update(rows: int) -> str:
@@ -181,7 +179,7 @@ def scattered_update(rows: int) -> str:
 
 def compare_refreshes(bench: Bench, db: Database, storage: str, rows: int, target: float) -> None:
     measurements = {view: partial(refresh_time, db, view, "incremental", "incremental") for view in ("heap", storage)}
-    samples = interleave(0, measurements)
+    samples = Samples()
     for _ in range(bench.rounds(5)):
         db.run(scattered_update(rows))
         samples.take_round(measurements)
@@ -206,7 +204,7 @@ def memory_storage(bench: Bench, db: Database, rows: int) -> None:
 
 
 def columnar_storage(bench: Bench, db: Database, rows: int) -> None:
-    if not db.rows("SELECT FROM pg_available_extensions WHERE name = 'citus_columnar'"):
+    if not db.has_available("citus_columnar"):
         bench.report.note("citus_columnar is not installed, so columnar and hybrid storage are left out")
         return
     db.run(
@@ -256,21 +254,22 @@ def storage(bench: Bench) -> None:
         columnar_storage(bench, db, rows)
 
 
+def vote_rate(db: Database, view: str) -> float:
+    return Pgbench(db, f"INSERT INTO {view}_votes VALUES (1, 2)", 8, 2).throughput()
+
+
 def hot_group(bench: Bench) -> None:
     """lsm storage against heap: 8 writers on one group of an immediate view, fsync on"""
-    with with_fsync(), bench.database() as db:
-        for name in ("heap", "lsm"):
-            db.run(f"CREATE TABLE {name}_votes (choice int, weight int)")
-            db.create_view(
-                name, f"SELECT choice, count(*), sum(weight) FROM {name}_votes GROUP BY 1", "immediate", storage=name
-            )
-        samples = interleave(
-            bench.rounds(3),
-            {
-                name: lambda name=name: Pgbench(db, f"INSERT INTO {name}_votes VALUES (1, 2)", 8, 3).throughput()
-                for name in ("heap", "lsm")
-            },
-        )
-        db.require_same_rows("TABLE lsm", "SELECT choice, count(*), sum(weight) FROM lsm_votes GROUP BY 1")
-        rates = f"{samples.median('lsm'):,.0f} / {samples.median('heap'):,.0f} per second"
-        bench.report.figure("throughput of lsm against heap", samples.ratio("lsm", "heap"), at_least(2), rates)
+    with with_fsync(), bench.keepers(bench.installed((PgIvm,))) as (ours, *peers):
+        views = {"heap": ours, "lsm": ours, **{peer.name: peer for peer in peers}}
+        for name, keeper in views.items():
+            keeper.db.run(f"CREATE TABLE {name}_votes (choice int, weight int)")
+            query = f"SELECT choice, count(*), sum(weight) FROM {name}_votes GROUP BY 1"
+            keeper.create_view(name, query, refresh="immediate", storage=name)
+        runs = {name: partial(vote_rate, keeper.db, name) for name, keeper in views.items()}
+        samples = interleave(bench.rounds(3), runs)
+        for name, keeper in views.items():
+            keeper.check(name)
+        bench.report_rates("throughput of lsm against heap", samples, "lsm", "heap", at_least(2))
+        for peer, storage in product(peers, ("heap", "lsm")):
+            bench.report_rates(f"{storage} against {peer.name}", samples, storage, peer.name, TWICE_THE_BETTER_PEER)

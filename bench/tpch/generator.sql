@@ -124,6 +124,17 @@ BEGIN
     GROUP BY l_orderkey ORDER BY l_orderkey;
 END $$;
 
+-- Puts the next orders into the schema staged instead, so that inserting them can be timed without the generator.
+CREATE SCHEMA staged CREATE TABLE orders (LIKE public.orders) CREATE TABLE lineitem (LIKE public.lineitem);
+
+CREATE PROCEDURE tpch.stage_orders(how_many integer) LANGUAGE plpgsql SET search_path = staged, public AS $$
+BEGIN
+    TRUNCATE orders, lineitem;
+    INSERT INTO orders SELECT * FROM public.orders ORDER BY o_orderkey DESC LIMIT 1;
+    CALL tpch.add_orders(how_many);
+    DELETE FROM orders WHERE o_orderkey = (SELECT min(o_orderkey) FROM orders);
+END $$;
+
 -- Removes the orders with the lowest keys, and their lines.
 CREATE PROCEDURE tpch.remove_orders(how_many integer) LANGUAGE plpgsql AS $$
 DECLARE
