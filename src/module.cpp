@@ -3,7 +3,7 @@
 #include "helios/commands/views.hpp"
 #include "helios/pg/progress.hpp"
 #include "helios/refresh/refresh.hpp"
-#include "helios/rewrite/guard.hpp"
+#include "helios/rewrite/planner.hpp"
 #include "helios/schedule/schedule.hpp"
 
 extern "C" {
@@ -22,9 +22,7 @@ void _PG_init() {            // NOLINT(bugprone-reserved-identifier)
     catalog::define_settings();
     capture::install_transaction_hooks();
     refresh::install_immediate_upkeep();
-    rewrite::install_matching();
-    rewrite::install_planner_hook();
-    rewrite::install_guard();
+    rewrite::install();
     commands::install_ddl_hooks();
     commands::install_utility_hook();
     schedule::install();

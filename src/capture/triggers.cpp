@@ -2,6 +2,7 @@
 // They are internal, so pg_dump leaves them out, and they fire under every replication role.
 #include "helios/capture/triggers.hpp"
 
+#include "helios/capture/bypasses.hpp"
 #include "helios/capture/transaction.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/pg/remote.hpp"
@@ -19,6 +20,13 @@ struct InstalledTrigger {
 bool is_ours(Oid function, bool is_internal) {
     return is_internal && function >= FirstNormalObjectId && strcmp(get_func_name(function), "capture") == 0 &&
            get_func_namespace(function) == get_namespace_oid(pg::kStoreSchema, true);
+}
+
+const FormData_pg_trigger* find_trigger(Oid trigger) {
+    Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+    HeapTuple tuple = get_catalog_object_by_oid(triggers, Anum_pg_trigger_oid, trigger);
+    table_close(triggers, AccessShareLock);
+    return HeapTupleIsValid(tuple) ? reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple)) : nullptr;
 }
 
 catalog::SourceId source_of(const Trigger& trigger) {
@@ -52,6 +60,7 @@ void create_trigger(Oid table, catalog::SourceId source, int16 events, Expr* con
 
 // Where no view needs the rows, a condition notes each insertion, which saves queueing and fetching it.
 void create_triggers(Oid table, catalog::SourceId source) {
+    mark_bypass(source.relid);  // nothing has watched the writes so far
     create_trigger(table, source, TRIGGER_TYPE_TRUNCATE);
     if (catalog::find_source(source)->keeps_rows)
         return create_trigger(table, source, TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE);
@@ -147,6 +156,7 @@ const Recorder* recorder_for(FmgrInfo* call, Fn<catalog::SourceId()> id, Oid rel
     if (const catalog::Source* source = call->fn_extra == nullptr ? catalog::find_source(id()) : nullptr) {
         Relation table = table_open(relid, NoLock);
         call->fn_extra = in_context(call->fn_mcxt, [&] { return make<Recorder>(*source, table); });
+        if (bypasses_foreign_keys(table)) mark_bypass(source->id.relid);
         table_close(table, NoLock);
     }
     return static_cast<Recorder*>(call->fn_extra);
@@ -226,13 +236,14 @@ void reconcile_triggers(const Vec<Oid>& tables) {
     }
 }
 
+Oid table_of_trigger(Oid trigger) {
+    const FormData_pg_trigger* form = find_trigger(trigger);
+    return form != nullptr ? form->tgrelid : InvalidOid;
+}
+
 Oid table_captured_by(Oid trigger) {
-    Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-    HeapTuple tuple = get_catalog_object_by_oid(triggers, Anum_pg_trigger_oid, trigger);
-    table_close(triggers, AccessShareLock);
-    if (!HeapTupleIsValid(tuple)) return InvalidOid;
-    const auto* form = reinterpret_cast<Form_pg_trigger>(GETSTRUCT(tuple));
-    return is_ours(form->tgfoid, form->tgisinternal) ? form->tgrelid : InvalidOid;
+    const FormData_pg_trigger* form = find_trigger(trigger);
+    return form != nullptr && is_ours(form->tgfoid, form->tgisinternal) ? form->tgrelid : InvalidOid;
 }
 
 }  // namespace helios::capture

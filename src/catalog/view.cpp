@@ -7,7 +7,8 @@
 namespace helios::catalog {
 namespace {
 
-constexpr std::array kOwnTables = {"views", "states", "invalidations", "change_log", "history", "runs", "witnesses"};
+constexpr std::array kOwnTables = {"views",   "states", "invalidations", "change_log",
+                                   "history", "runs",   "witnesses",     "bypasses"};
 constexpr int kAttnumBits = 16;
 
 enum ViewColumn : uint8_t { kView, kDefinition, kStores, kCaptured, kRelations, kSignature, kOptions };

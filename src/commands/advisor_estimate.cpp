@@ -4,6 +4,7 @@
 #include "helios/commands/advisor.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/refresh/freshness.hpp"
+#include "helios/rewrite/merge.hpp"
 #include "helios/rewrite/rules.hpp"
 #include "helios/rewrite/search.hpp"
 
@@ -83,7 +84,7 @@ bool estimate(Design& design) {
     const Census census = take_census(query, first);
     design.rows = std::round(census.groups);
     design.bytes = design.rows * (kRowBytes + design.width * kColumnBytes + kIndexBytes);
-    design.write_cost = rewrite::cost_per_change(list_length(first.tables->rtable));
+    design.write_cost = rewrite::cost_per_change(list_length(first.tables->rtable) == 1);
 
     const Cost scan = kOverhead + design.rows * cpu_tuple_cost + std::ceil(design.bytes / BLCKSZ) * seq_page_cost;
     for (const Need* need : design.needs) {

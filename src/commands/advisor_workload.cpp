@@ -4,6 +4,7 @@
 #include "helios/pg/planner.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/pg/table.hpp"
+#include "helios/rewrite/planner.hpp"
 #include "helios/rewrite/rules.hpp"
 #include "helios/rewrite/search.hpp"
 

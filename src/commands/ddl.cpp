@@ -1,6 +1,7 @@
 // Noticing changes to the catalogs that capture cannot see as rows, and acting on them when the statement ends.
 #include "helios/commands/ddl.hpp"
 
+#include "helios/capture/bypasses.hpp"
 #include "helios/capture/triggers.hpp"
 #include "helios/catalog/state.hpp"
 #include "helios/commands/views.hpp"
@@ -20,7 +21,8 @@ using catalog::View;
 // In the order in which they are acted on. Dropped views go first, so that nothing else looks at them.
 enum class Event : uint8_t {
     ViewDropped,
-    ObjectCreated,   // detail: its catalog
+    ObjectCreated,  // detail: its catalog
+    TriggerCreated,
     TriggerDropped,  // object: its table
     TriggerAltered,
     FamilyChanged,  // object: the parent; detail: the child, unless it was dropped
@@ -67,6 +69,7 @@ void note_creation(Oid catalog_oid, Oid object, int column) {
     if ((catalog_oid == RelationRelationId && column == 0) || catalog_oid == ProcedureRelationId)
         note(Event::ObjectCreated, object, catalog_oid);
     if (catalog_oid == AttrDefaultRelationId) note(Event::DefaultSet, object, column);
+    if (catalog_oid == TriggerRelationId) note(Event::TriggerCreated, object);
     if (catalog_oid == RewriteRelationId) note(Event::RuleCreated, object);
 }
 
@@ -219,6 +222,7 @@ void on_type_altered(Oid type) {
 
 void on_rule_created(Oid rule) {
     const Oid relid = pg::relation_of_rule(rule);
+    capture::mark_bypass_of_family(relid);
     if (get_rel_relkind(relid) != RELKIND_VIEW || catalog::views_reading(relid).empty()) return;
     if (pg::views_built_on(relid).contains(relid)) {
         pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION,
@@ -268,6 +272,8 @@ void react(const Note& noted, Vec<Oid>& changed_row_types) {
             return;
         case Event::ObjectCreated:
             return check_placement(detail, object);
+        case Event::TriggerCreated:  // like a rule, it could cancel the action of a foreign key
+            return capture::mark_bypass_of_family(capture::table_of_trigger(object));
         case Event::TriggerDropped:
             return on_trigger_dropped(object);
         case Event::TriggerAltered:  // DISABLE TRIGGER ALL reaches internal triggers too, and is undone here

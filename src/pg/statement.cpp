@@ -25,11 +25,11 @@ bool receive_row(TupleTableSlot* slot, DestReceiver* self) {
     return true;
 }
 
-void execute_plan(PlannedStmt* plan, QueryEnvironment* buffers, RowSink sink) {
+void execute_plan(PlannedStmt* plan, const Statement& statement, RowSink sink) {
     const auto ignore = [](DestReceiver*, auto...) {};
     Receiver receiver{{receive_row, ignore, ignore, ignore, DestNone}, sink, CurrentMemoryContext};
-    QueryDesc* query =
-        CreateQueryDesc(plan, kSourceText, GetActiveSnapshot(), InvalidSnapshot, &receiver.base, nullptr, buffers, 0);
+    QueryDesc* query = CreateQueryDesc(plan, kSourceText, GetActiveSnapshot(), InvalidSnapshot, &receiver.base,
+                                       statement.parameters, statement.buffers, 0);
     ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
     run_executor(query);
     ExecutorFinish(query);
@@ -114,14 +114,14 @@ QueryEnvironment* copy_environment(const QueryEnvironment* environment) {
     return extended;
 }
 
-void run(const Statement& statement, RowSink sink) { execute_plan(upkeep_plan(statement), statement.buffers, sink); }
+void run(const Statement& statement, RowSink sink) { execute_plan(upkeep_plan(statement), statement, sink); }
 
 Cost cost_of(const Statement& statement) { return upkeep_plan(statement)->planTree->total_cost; }
 
 void run_bulk(const Statement& statement, RowSink sink) {
     Query* query = copy(statement.query);
     AcquireRewriteLocks(query, true, false);
-    execute_plan(pg_plan_query(query, kSourceText, CURSOR_OPT_PARALLEL_OK, nullptr), statement.buffers, sink);
+    execute_plan(pg_plan_query(query, kSourceText, CURSOR_OPT_PARALLEL_OK, nullptr), statement, sink);
 }
 
 Query* expand_view(Oid view) {

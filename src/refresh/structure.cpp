@@ -1,5 +1,6 @@
 #include "helios/refresh/structure.hpp"
 
+#include "helios/capture/bypasses.hpp"
 #include "helios/capture/log.hpp"
 #include "helios/capture/triggers.hpp"
 #include "helios/ir/build.hpp"
@@ -119,7 +120,10 @@ void release_sources(const Vec<catalog::SourceUse>& sources, bool locks_all) {
     unused.erase_if([](const catalog::SourceUse& source) { return catalog::find_source(source.id) != nullptr; });
     capture::lock_out_writers(locks_all ? sources : unused,
                               unused.empty() ? ShareRowExclusiveLock : AccessExclusiveLock);
-    for (const catalog::SourceUse& source : unused) capture::reconcile_triggers(capture::tables_of(source.id, NoLock));
+    for (const catalog::SourceUse& source : unused) {
+        capture::reconcile_triggers(capture::tables_of(source.id, NoLock));
+        capture::forget_bypasses(source.id.relid);
+    }
     for (const catalog::SourceUse& source : sources) capture::prune_log(source.id);
 }
 

@@ -91,7 +91,8 @@ Finding copy_of(const Finding& finding) {
     Finding result = finding;
     if (result.rewrite) {
         result.rewrite->query = copy(result.rewrite->query);
-        result.rewrite->precondition = copy(result.rewrite->precondition);
+        for (Expr*& condition : result.rewrite->premises.conditions) condition = copy(condition);
+        for (Query*& probe : result.rewrite->premises.probes) probe = copy(probe);
         result.rewrite->plan = nullptr;
     }
     return result;

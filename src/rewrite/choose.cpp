@@ -4,6 +4,7 @@
 #include "helios/rewrite/cache.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/constraints.hpp"
+#include "helios/rewrite/reading.hpp"
 #include "helios/rewrite/rules.hpp"
 #include "helios/rewrite/settings.hpp"
 #include "helios/rewrite/stats.hpp"
@@ -47,8 +48,9 @@ std::optional<Finding> from_cache(const CacheKey& key, Cost before, const Planni
     // Taking the locks may have brought news of DDL.
     if (cache_epoch() != epoch) return std::nullopt;
     rewrite.plan = planning.plan(rewrite.query);
-    rewrite.cost_saved = before - rewrite.plan->planTree->total_cost;
-    return saves_enough(before, rewrite.plan->planTree->total_cost) ? finding : std::nullopt;
+    const Cost after = rewrite.plan->planTree->total_cost + planning.cost_of_testing(rewrite.premises);
+    rewrite.cost_saved = before - after;
+    return saves_enough(before, after) ? finding : std::nullopt;
 }
 
 // Matching evaluates constant expressions that the statement might never have reached, and those can fail.
@@ -76,6 +78,12 @@ Finding find_rewrite(Query* query, Cost before, const Planning& planning) {
 }
 
 }  // namespace
+
+Cost Planning::cost_of_testing(const Premises& premises) const {
+    Cost cost = 0;
+    for (const Query* probe : premises.probes) cost += plan(probe)->planTree->total_cost;
+    return cost;
+}
 
 bool is_key_lookup(const Query* query) {
     if (list_length(query->rtable) != 1 || query->hasSubLinks) return false;

@@ -1,6 +1,9 @@
 #include "helios/rewrite/constraints.hpp"
 
+#include "helios/capture/triggers.hpp"
+#include "helios/catalog/state.hpp"
 #include "helios/pg/blocks.hpp"
+#include "helios/pg/compat.hpp"
 
 extern "C" {
 #include "catalog/pg_constraint.h"
@@ -28,15 +31,28 @@ bool is_always_valid(Oid constraint) {
     return valid;
 }
 
-bool has_disabled_check(Oid relid, Oid constraint) {
-    return with_table(relid, [&](Relation table) {
-        const TriggerDesc* all = table->trigdesc;
-        return all != nullptr &&
-               std::any_of(all->triggers, all->triggers + all->numtriggers, [&](const Trigger& check) {
-                   return check.tgconstraint == constraint && check.tgenabled != TRIGGER_FIRES_ON_ORIGIN &&
-                          check.tgenabled != TRIGGER_FIRES_ALWAYS;
-               });
-    });
+// Whether a transaction that the snapshot does not see has added or changed a column, index or constraint.
+bool was_altered_after(Oid relid, Snapshot snapshot) {
+    struct Catalog {
+        Oid table;
+        Oid index;
+        AttrNumber relation;
+    };
+    constexpr std::array kCatalogs = {
+        Catalog{AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid},
+        Catalog{IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid},
+        Catalog{ConstraintRelationId, ConstraintRelidTypidNameIndexId, Anum_pg_constraint_conrelid}};
+    bool is_newer = false;
+    for (const Catalog& catalog : kCatalogs) {
+        ScanKeyData key = pg::scan_key(catalog.relation, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+        Relation rows = table_open(catalog.table, AccessShareLock);
+        SysScanDesc scan = systable_beginscan(rows, catalog.index, true, nullptr, 1, &key);
+        while (HeapTuple tuple = systable_getnext(scan))
+            is_newer |= XidInMVCCSnapshot(HeapTupleHeaderGetXmin(tuple->t_data), snapshot);
+        systable_endscan(scan);
+        table_close(rows, AccessShareLock);
+    }
+    return is_newer;
 }
 
 }  // namespace
@@ -52,11 +68,8 @@ Vec<ForeignKey> foreign_keys(const RangeTblEntry* from, const RangeTblEntry* to)
     const List* declared = with_table(from->relid, [](Relation table) { return copy(RelationGetFKeyList(table)); });
     for (const auto* key : each<ForeignKeyCacheInfo>(declared)) {
         // A key to a partitioned table is listed once more for each partition, though it may point at any of them.
-        if (key->confrelid != to->relid || get_rel_relispartition(to->relid) || !is_always_valid(key->conoid) ||
-            has_disabled_check(from->relid, key->conoid) || has_disabled_check(to->relid, key->conoid)) {
-            continue;
-        }
-        ForeignKey found;
+        if (key->confrelid != to->relid || get_rel_relispartition(to->relid) || !is_always_valid(key->conoid)) continue;
+        ForeignKey found{key->conoid, {}, {}};
         found.from.append(std::span(key->conkey, key->nkeys));
         found.to.append(std::span(key->confkey, key->nkeys));
         // A key with a PERIOD, or under another equality, promises no equal row.
@@ -64,6 +77,17 @@ Vec<ForeignKey> foreign_keys(const RangeTblEntry* from, const RangeTblEntry* to)
         if (std::ranges::any_of(unique_keys(to), is_referenced)) keys.push(found);
     }
     return keys;
+}
+
+// Constraints are checked against the latest rows. An older snapshot also sees the rows that were deleted to make way
+// for a new constraint, or for this transaction's own writes.
+bool may_break_constraints(const Vec<Oid>& tables, Snapshot snapshot) {
+    if (!catalog::Frontier::seen_by(GetLatestSnapshot()).is_ahead_of(snapshot)) return false;
+    const bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
+    return std::ranges::any_of(tables, [&](Oid table) {
+        return was_altered_after(table, snapshot) ||
+               (has_written && std::ranges::any_of(capture::tables_of({table, true}, NoLock), pg::holds_write_lock));
+    });
 }
 
 Expr* column_of(const RangeTblEntry* table, int index, AttrNumber attnum) {

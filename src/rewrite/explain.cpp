@@ -3,6 +3,8 @@
 #include "helios/pg/planner.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/join.hpp"
+#include "helios/rewrite/planner.hpp"
+#include "helios/rewrite/reading.hpp"
 #include "helios/rewrite/rules.hpp"
 #include "helios/rewrite/search.hpp"
 #include "helios/rewrite/settings.hpp"

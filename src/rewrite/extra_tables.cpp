@@ -30,6 +30,14 @@ std::optional<Comparison> take_link(Exprs& quals, Column from, Column to) {
     return link;
 }
 
+// The guard can vouch for a key only while it hears of the writes to both tables.
+Vec<ForeignKey> watched_keys(const Instance& view, int from, int to) {
+    const RangeTblEntry* referencing = rt_fetch(from, view.range_table);
+    const RangeTblEntry* referenced = rt_fetch(to, view.range_table);
+    if (!view.watched.contains(referencing->relid) || !view.watched.contains(referenced->relid)) return {};
+    return foreign_keys(referencing, referenced);
+}
+
 bool is_read(const Join& join, const Vec<int>& tables) { return uses_table(to_list(all_quals(join)), tables); }
 
 bool has_one_partner(const Instance& view, const Join& side) {
@@ -84,6 +92,7 @@ bool remove_referenced_table(Instance& view, int from, int to, const ForeignKey&
     rest->tables.erase_if([&](int table) { return table == to; });
     view.from = rest;
     view.contents = contents;
+    view.foreign_keys.push_unique(key.constraint);
     return true;
 }
 
@@ -91,8 +100,7 @@ bool remove_inner_join(Instance& view) {
     for (const int to : view.from->tables) {
         for (const int from : view.from->tables) {
             if (to <= view.storage || from == to) continue;
-            for (const ForeignKey& key :
-                 foreign_keys(rt_fetch(from, view.range_table), rt_fetch(to, view.range_table))) {
+            for (const ForeignKey& key : watched_keys(view, from, to)) {
                 if (remove_referenced_table(view, from, to, key)) return true;
             }
         }
@@ -100,26 +108,34 @@ bool remove_inner_join(Instance& view) {
     return false;
 }
 
-bool always_finds_partner(List* range_table, int from, const Join& side) {
-    const int to = side.tables[0];
-    const RangeTblEntry* entry = rt_fetch(from, range_table);
-    return std::ranges::any_of(foreign_keys(entry, rt_fetch(to, range_table)), [&](const ForeignKey& key) {
-        Exprs quals = side.quals;
-        for (int i = 0; i < key.from.size(); i++) {
-            if (!is_never_null(entry, key.from[i]) || !take_link(quals, {from, key.from[i]}, {to, key.to[i]}))
-                return false;
+// Whether the side is joined on this key alone, which is never NULL.
+bool always_finds_partner(const Instance& view, int from, const Join& side, const ForeignKey& key) {
+    Exprs quals = side.quals;
+    for (int i = 0; i < key.from.size(); i++) {
+        if (!is_never_null(rt_fetch(from, view.range_table), key.from[i]) ||
+            !take_link(quals, {from, key.from[i]}, {side.tables[0], key.to[i]}))
+            return false;
+    }
+    return quals.empty();
+}
+
+Oid key_followed_by(const Instance& view, const Join& join, const Join& side) {
+    for (const int from : join.tables) {
+        for (const ForeignKey& key : watched_keys(view, from, side.tables[0])) {
+            if (always_finds_partner(view, from, side, key)) return key.constraint;
         }
-        return quals.empty();
-    });
+    }
+    return InvalidOid;
 }
 
 }  // namespace
 
-bool tighten_left_join(List* range_table, Join& join, const Vec<int>& tables) {
+bool tighten_left_join(Instance& view, Join& join, const Vec<int>& tables) {
     for (int i = 0; i < join.optional.size(); i++) {
         const Join& side = *join.optional[i];
         if (side.tables.size() != 1 || !side.full_joins.empty() || !tables.contains(side.tables[0])) continue;
-        if (std::ranges::any_of(join.tables, [&](int from) { return always_finds_partner(range_table, from, side); })) {
+        if (const Oid key = key_followed_by(view, join, side); OidIsValid(key)) {
+            view.foreign_keys.push_unique(key);
             make_inner(join, i);
             return true;
         }

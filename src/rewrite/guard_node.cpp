@@ -3,6 +3,41 @@
 namespace helios::rewrite {
 namespace {
 
+// Plans are copied, so a guard is kept as a list of nodes: one for each of these, in this order.
+auto fields_of(Guard& guard) {
+    Rewrite& rewrite = guard.rewrite;
+    Premises& premises = rewrite.premises;
+    return std::tie(rewrite.query, rewrite.plan, rewrite.views, rewrite.cost_saved, premises.conditions,
+                    premises.probes, premises.foreign_keys, guard.named, guard.cursor_options, guard.invalidations);
+}
+
+void* packed(void* node) { return node; }
+void* packed(int value) { return makeInteger(value); }
+void* packed(Oid value) { return makeInteger(static_cast<int>(value)); }
+void* packed(Cost value) {
+    return makeConst(FLOAT8OID, -1, InvalidOid, sizeof(Cost), Float8GetDatum(value), false, true);
+}
+
+template <typename T>
+void* packed(const Vec<T>& items) {
+    List* list = NIL;
+    for (const T item : items) list = lappend(list, packed(item));
+    return list;
+}
+
+template <typename T>
+void unpack(void* node, T*& value) {
+    value = static_cast<T*>(node);
+}
+void unpack(void* node, int& value) { value = intVal(node); }
+void unpack(void* node, Oid& value) { value = static_cast<Oid>(intVal(node)); }
+void unpack(void* node, Cost& value) { value = DatumGetFloat8(castNode(Const, node)->constvalue); }
+
+template <typename T>
+void unpack(void* node, Vec<T>& items) {
+    for (void* item : each<void>(static_cast<List*>(node))) unpack(item, items.push({}));
+}
+
 const Report& report_of(const CustomScanState* state) {
     const auto* pointer = linitial_node(Const, castNode(CustomScan, state->ss.ps.plan)->custom_private);
     return *reinterpret_cast<const Report*>(DatumGetPointer(pointer->constvalue));
@@ -46,9 +81,7 @@ Node* create_state(CustomScan* /*plan*/) {
 
 const CustomScanMethods kMethods = {"Helios Guard", create_state};
 
-}  // namespace
-
-PlannedStmt* with_guard(const PlannedStmt* statement, List* data) {
+PlannedStmt* with_node(const PlannedStmt* statement, List* data) {
     Plan* child = statement->planTree;
     CustomScan* guard = makeNode(CustomScan);
     guard->methods = &kMethods;
@@ -71,14 +104,29 @@ PlannedStmt* with_guard(const PlannedStmt* statement, List* data) {
     return guarded;
 }
 
-PlannedStmt* with_report(const PlannedStmt* statement, const Report* report) {
-    return with_guard(statement, lappend(NIL, makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
-                                                        PointerGetDatum(report), false, true)));
+}  // namespace
+
+PlannedStmt* with_guard(const PlannedStmt* statement, Guard guard) {
+    const auto pack = [](const auto&... fields) { return to_list(std::array{packed(fields)...}); };
+    return with_node(statement, std::apply(pack, fields_of(guard)));
 }
 
-List* guard_data(const PlannedStmt* statement) {
+PlannedStmt* with_report(const PlannedStmt* statement, const Report* report) {
+    return with_node(statement, lappend(NIL, makeConst(INTERNALOID, -1, InvalidOid, sizeof(Datum),
+                                                       PointerGetDatum(report), false, true)));
+}
+
+bool is_guarded(const PlannedStmt* statement) {
     const auto* node = AS(CustomScan, statement->planTree);
-    return node != nullptr && node->methods == &kMethods ? node->custom_private : NIL;
+    return node != nullptr && node->methods == &kMethods;
+}
+
+Guard guard_of(const PlannedStmt* statement) {
+    const List* data = castNode(CustomScan, statement->planTree)->custom_private;
+    Guard guard{};
+    int next = 0;
+    std::apply([&](auto&... fields) { (unpack(list_nth(data, next++), fields), ...); }, fields_of(guard));
+    return guard;
 }
 
 PlannedStmt* without_guard(const PlannedStmt* statement) {

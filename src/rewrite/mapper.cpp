@@ -67,7 +67,7 @@ Expr* Mapper::map_part(Expr* expr) {
     }
     for (const Bucket& bucket : buckets_) {
         if (find(bucket.source()) != nullptr) continue;
-        if (Expr* value = bucket.compute(facts_.canonical(expr), needs_.preconditions)) return value;
+        if (Expr* value = bucket.compute(facts_.canonical(expr), needs_.preconditions, needs_.gaps)) return value;
     }
     return map_loose_test(expr);
 }

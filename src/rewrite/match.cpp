@@ -61,12 +61,22 @@ public:
         if (view.contents.grouped && !block_.is_grouped() && block_.counts_duplicates) {
             return Reason{"the view holds groups, and the query needs the rows"};
         }
-        if (Join tighter = *block_.from;
-            !is_optional() && tighten_left_join(view.range_table, tighter, view.from->tables)) {
-            return Matcher({block_.query, &tighter, block_.counts_duplicates}, view_, program_, pairing_)
-                .match(may_split);
-        }
-        while (tighten_left_join(view.range_table, *view.from, host_.from->tables)) CHECK_FOR_INTERRUPTS();
+        if (program_.fully_captured) view.watched = view_.relations;
+        Join tighter = *block_.from;
+        Outcome<Alternative> result =
+            !is_optional() && tighten_left_join(view, tighter, view.from->tables)
+                ? Matcher({block_.query, &tighter, block_.counts_duplicates}, view_, program_, pairing_)
+                      .match(may_split)
+                : run_stages(view, may_split);
+        result.value.premises.add({.foreign_keys = view.foreign_keys});
+        return result;
+    }
+
+private:
+    bool is_optional() const { return host_.from != block_.from; }
+
+    Outcome<Alternative> run_stages(Instance& view, bool may_split) const {
+        while (tighten_left_join(view, *view.from, host_.from->tables)) CHECK_FOR_INTERRUPTS();
         narrow_outer_joins(host_, facts_, view);
         if (const Reason reason = remove_extra_tables(view)) return reason;
         const Outcome<Join*> rest = align_joins(host_, view);
@@ -82,9 +92,6 @@ public:
         const Outcome<Alternative> parts = match_in_parts(view, proof.unproven);
         return parts ? parts : whole;
     }
-
-private:
-    bool is_optional() const { return host_.from != block_.from; }
 
     Outcome<Alternative> compensate(const Instance& view, Join rest, const Exprs& preconditions) const {
         Needs needs{{}, {}, preconditions};
@@ -117,11 +124,13 @@ private:
         if (!all_tables(from).empty()) steps.push("joined to other tables");
         if (!needs.tables.empty()) steps.push("joined back");
         host.tables.push(pg::add_trusted_table(query, view_.storage(), get_rel_relkind(view_.storage()), false));
+        Premises premises{needs.preconditions};
+        premises.add(premises_of(needs.gaps, host.quals, query->rtable, view.storage));
         host.tables.append(needs.tables);
         host.quals.append(needs.quals);
         if (!needs.tables.empty()) host.quals = after_own_conditions(needs.tables, host.quals);
         finish_query(query, from);
-        return Alternative{query, join(steps, ", "), needs.preconditions};
+        return Alternative{query, join(steps, ", "), premises};
     }
 
     // A table that is joined back has rows that the view does not, which an expression may fail on.

@@ -79,6 +79,16 @@ bool apply(delta::Run& run, const catalog::View& view, const delta::Program& pro
 
 }  // namespace
 
+Cost cost_per_change(bool is_simple) {
+    constexpr double kTuplesPerSimpleChange = 10;
+    constexpr double kTuplesPerJoinedChange = 100;
+    return (is_simple ? kTuplesPerSimpleChange : kTuplesPerJoinedChange) * cpu_tuple_cost;
+}
+
+Cost cost_of_merging(const delta::Program& program, const refresh::Freshness& freshness) {
+    return static_cast<double>(freshness.pending->changes()) * cost_per_change(program.is_simple());
+}
+
 const storage::Overlay* pending_overlay(const catalog::View& view, const delta::Program& program,
                                         const refresh::Freshness& freshness, Snapshot snapshot) {
     if (!program.is_incremental()) return nullptr;

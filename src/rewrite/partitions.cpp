@@ -1,13 +1,13 @@
 #include "helios/rewrite/partitions.hpp"
 
 #include "helios/capture/triggers.hpp"
+#include "helios/rewrite/merge.hpp"
 
 namespace helios::rewrite {
 namespace {
 
 // Of reading a row and adding it to a group.
 constexpr Cost kTuplesPerRow = 3;
-constexpr Cost kTuplesPerChange = 50;
 
 // The partitions that the planner pruned are not in the range table.
 bool reads(const PlannedStmt* plan, Oid partition) {
@@ -32,12 +32,12 @@ std::optional<StaleSlices> StaleSlices::find(const catalog::View& view, const de
 }
 
 Cost StaleSlices::cost() const {
-    double tuples = changed.applies_changes ? kTuplesPerChange * static_cast<double>(freshness.pending->changes()) : 0;
+    double tuples = 0;
     for (const delta::Slice& slice : slices) {
         for (const Oid partition : slice.partitions)
             tuples += kTuplesPerRow * refresh::estimated_rows(capture::tables_of({partition, true}, NoLock));
     }
-    return tuples * cpu_tuple_cost;
+    return tuples * cpu_tuple_cost + (changed.applies_changes ? cost_of_merging(program, freshness) : 0);
 }
 
 const storage::Overlay* StaleSlices::overlay(Snapshot snapshot) const {

@@ -117,7 +117,36 @@ std::optional<Rounding> in_zone(Expr* time, std::optional<Period> period, const 
     return Rounding{time, *period, keeps_order};
 }
 
+// A regular change sets the clocks to a whole hour, by two hours at most, and not back over midnight.
+bool is_regular(pg_time_t change, long before, long after) {
+    const auto day_of = [](pg_time_t local) { return std::floor(static_cast<double>(local) / SECS_PER_DAY); };
+    return before == after ||
+           ((change + after) % SECS_PER_HOUR == 0 && std::abs(after - before) <= 2L * SECS_PER_HOUR &&
+            day_of(change + after) >= day_of(change + before - 1));
+}
+
+// The first and the last. Zones list no change before 1800, and from 2090 on only repeat one yearly rule.
+std::optional<Stretch> irregular_changes(const pg_tz* zone) {
+    const auto start_of = [](int year) { return pg_time_t{year - 1970} * SECS_PER_YEAR; };
+    std::optional<Stretch> found;
+    long before = 0;
+    long after = 0;
+    int is_summer = 0;
+    for (pg_time_t time = start_of(1800), change = 0; time < start_of(2120); time = change) {
+        if (pg_next_dst_boundary(&time, &before, &is_summer, &change, &after, &is_summer, zone) != 1) break;
+        if (is_regular(change, before, after)) continue;
+        const TimestampTz instant = time_t_to_timestamptz(change);
+        found = {found ? found->from : instant, change < start_of(2090) ? instant : DT_NOEND};
+    }
+    return found;
+}
+
 }  // namespace
+
+int64 Period::longest() const {
+    constexpr int kLongestMonth = 31;
+    return months > 0 ? months * kLongestMonth * USECS_PER_DAY : length;
+}
 
 bool Period::divides(const Period& other) const {
     int64 shift = 0;
@@ -182,20 +211,20 @@ std::optional<Rounding> before_zone_shift(const Rounding& rounding) {
     return in_zone(arguments[1], rounding.period, zone_named(arguments[0]), rounding.keeps_order);
 }
 
-// The clocks must only ever be set to a whole hour, by two hours at most, and never back over midnight.
-// Changes are examined from 1970 to 2040; later years repeat the last rule.
+std::optional<Stretch> irregular_stretch(const Period& period) {
+    static const pg_tz* zone = nullptr;
+    static std::optional<Stretch> changes;
+    if (period.zone == nullptr) return std::nullopt;
+    if (std::exchange(zone, period.zone) != period.zone) changes = irregular_changes(zone);
+    if (!changes) return std::nullopt;
+    // No clock has been off UTC, or been moved, by more than a day and a bit.
+    const int64 margin = period.longest() + 3 * USECS_PER_DAY;
+    return Stretch{changes->from - margin, changes->to == DT_NOEND ? DT_NOEND : changes->to + margin};
+}
+
 bool has_regular_clock(const Period& period) {
-    constexpr pg_time_t kLast = pg_time_t{70} * 365 * SECS_PER_DAY;
-    long before = 0;
-    long after = 0;
-    int is_summer = 0;
-    for (pg_time_t time = 0, change = 0; period.zone != nullptr && time < kLast; time = change) {
-        if (pg_next_dst_boundary(&time, &before, &is_summer, &change, &after, &is_summer, period.zone) != 1) break;
-        const bool returns_to_yesterday = (change + after) / SECS_PER_DAY < (change + before - 1) / SECS_PER_DAY;
-        const bool is_odd = (change + after) % SECS_PER_HOUR != 0 || std::abs(after - before) > 2L * SECS_PER_HOUR;
-        if (before != after && (is_odd || returns_to_yesterday)) return false;
-    }
-    return true;
+    const std::optional<Stretch> stretch = irregular_stretch(period);
+    return !stretch || stretch->to != DT_NOEND;
 }
 
 bool has_fixed_offset(const pg_tz* zone) { return offset_of(zone).has_value(); }

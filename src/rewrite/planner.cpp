@@ -1,11 +1,16 @@
 // The planner hook: it guards statements that read real-time views, and those that a view can answer.
-#include "helios/pg/planner.hpp"
+#include "helios/rewrite/planner.hpp"
+
 #include "helios/catalog/state.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/planner.hpp"
 #include "helios/pg/remote.hpp"
 #include "helios/pg/views.hpp"
 #include "helios/rewrite/guard.hpp"
+#include "helios/rewrite/orphans.hpp"
+#include "helios/rewrite/settings.hpp"
 #include "helios/rewrite/stats.hpp"
+#include "helios/rewrite/summary.hpp"
 #include "helios/rewrite/sums.hpp"
 #include "helios/storage/backends.hpp"
 
@@ -148,25 +153,12 @@ void inline_functions(Query* query, PlannerGlobal* dependencies) {
     });
 }
 
-Vec<RangeTblEntry*> real_time_entries(Query* query) {
-    Vec<RangeTblEntry*> entries;
-    pg::each_node(query, [&](Node* node) {
-        auto* entry = AS(RangeTblEntry, node);
-        const catalog::View* view = entry ? catalog::find_view(pg::expanded_view(entry)) : nullptr;
-        if (view == nullptr || (!view->options.real_time && view->options.is_plainly_stored())) return;
-        const auto is_storage = [&](const RangeTblEntry* inner) {
-            return inner->rtekind == RTE_RELATION && inner->relid == view->storage();
-        };
-        if (std::ranges::any_of(each<RangeTblEntry>(entry->subquery->rtable), is_storage)) entries.push(entry);
-    });
-    return entries;
-}
-
-PlannedStmt* plan_plainly(Query* query, int cursor_options) {
-    return next_planner(query, "helios_mv merge", cursor_options, nullptr);
-}
-
-void install_planner_hook() {
+void install() {
+    define_settings();
+    install_stats();
+    install_summaries();
+    install_key_proofs();
+    install_guard();
     next_planner = planner_hook ? planner_hook : standard_planner;
     planner_hook = [](Query* query, const char* text, int options, ParamListInfo parameters) {
         return pg::barrier([&] { return plan_statement(query, text, options, parameters); });

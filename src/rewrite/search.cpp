@@ -7,7 +7,7 @@
 #include "helios/refresh/freshness.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/options.hpp"
-#include "helios/rewrite/partitions.hpp"
+#include "helios/rewrite/reading.hpp"
 #include "helios/rewrite/settings.hpp"
 
 namespace helios::rewrite {
@@ -23,9 +23,6 @@ constexpr int kPassesOverStatement = 4;
 
 // In the units of planning_effort(): some fifty plans of a simple statement, or two of an eight-way join.
 constexpr int64 kPlanningAllowance = 600;
-
-// Reading, coalescing and merging a change, in units of cpu_tuple_cost, for each table that it is joined to.
-constexpr double kTuplesPerChange = 10;
 
 // The planner's work grows with the size of the tree, and doubles with each table of a join.
 int64 planning_effort(const Query* statement) {
@@ -116,10 +113,9 @@ public:
         finding.relations = history_.named;
         visit(statement_, Demand::Rows, true);
         if (replacements_ > 0 && plan_ == nullptr) cost_ = cost_of(plan_ = planning_.plan(statement_));
-        if (replacements_ > 0 && saves_enough(before, cost_)) {
-            Expr* precondition = preconditions_.empty() ? nullptr : pg::conjunction(preconditions_);
-            finding.rewrite = Rewrite{statement_, plan_, history_.views, precondition, before - cost_};
-        }
+        cost_ += planning_.cost_of_testing(premises_);
+        if (replacements_ > 0 && saves_enough(before, cost_))
+            finding.rewrite = Rewrite{statement_, plan_, history_.views, premises_, before - cost_};
         if (history_.verdicts != nullptr) complete_verdicts();
         return finding;
     }
@@ -153,7 +149,7 @@ private:
         for (const Oid view : best->views) history_.views.push_unique(view);
         if (best->rule != nullptr) history_.rules.push(best->rule);
         history_.finding.depends_on_role |= best->rule != nullptr || best->alternative.reads_tables_too;
-        preconditions_.append(best->alternative.preconditions);
+        premises_.add(best->alternative.premises);
         plan_ = best->plan;
         if (plan_ != nullptr) cost_ = cost_of(plan_);
         return true;
@@ -264,26 +260,13 @@ private:
     PlannedStmt* plan_ = nullptr;  // of the statement as it now is, if that has been planned
     int replacements_ = 0;
     int64 allowance_ = kPlanningAllowance;
-    Exprs preconditions_;
+    Premises premises_;
 };
 
 }  // namespace
 
 bool saves_enough(Cost before, Cost after) {
     return is_forced() || (after < before && before - after >= before * settings.min_cost_savings_percent / 100);
-}
-
-Cost cost_per_change(int tables) { return kTuplesPerChange * cpu_tuple_cost * tables; }
-
-Cost cost_of_pending_changes(Oid view_oid) {
-    const catalog::View* view = catalog::find_view(view_oid);
-    const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
-    if (program == nullptr || !ActiveSnapshotSet()) return 0;
-    const refresh::Freshness freshness = refresh::freshness_of(*view, *program, GetActiveSnapshot());
-    if (freshness.is_fresh() || (freshness.state && freshness.staleness() < view->options.max_staleness)) return 0;
-    if (const auto stale = StaleSlices::find(*view, *program, freshness, nullptr)) return stale->cost();
-    if (freshness.stale_reason != nullptr || !program->is_incremental()) return disable_cost;
-    return static_cast<double>(freshness.pending->changes()) * cost_per_change(program->sources.size());
 }
 
 Finding search(Query* statement, Cost original_cost, const Planning& planning, Vec<Verdict>* verdicts) {

@@ -1,9 +1,5 @@
 #include "helios/rewrite/settings.hpp"
 
-#include "helios/rewrite/choose.hpp"
-#include "helios/rewrite/stats.hpp"
-#include "helios/rewrite/summary.hpp"
-
 namespace helios::rewrite {
 
 Settings settings;
@@ -33,11 +29,7 @@ void define_number(const char* name, const char* description, int& value, int mo
 
 }  // namespace
 
-bool is_enabled() { return settings.policy != kOff; }
-
-bool is_forced() { return settings.policy == kForce; }
-
-void install_matching() {
+void define_settings() {
     DefineCustomEnumVariable("helios.rewrite", "Lets queries on tables read views instead.",
                              "\"force\" ignores cost, but never correctness.", &settings.policy, settings.policy,
                              kPolicies.data(), PGC_USERSET, GUC_EXPLAIN, nullptr, nullptr, nullptr);
@@ -54,8 +46,6 @@ void install_matching() {
                   INT_MAX);
     define_number("helios.rewrite_cache_timeout", "Age at which an entry of the rewrite cache expires.",
                   settings.cache_timeout, INT_MAX, GUC_UNIT_S);
-    install_stats();
-    install_summaries();
 }
 
 }  // namespace helios::rewrite

@@ -166,9 +166,8 @@ Outcome<Alternative> unite(const Block& block, const Split& split, Fn<Outcome<Al
     if (const auto outputs = compute_outputs(block, mapper, {false, false}, query, from.quals); !outputs)
         return outputs.reason;
     finish_query(query, from);
-    result.value.preconditions.append(split.preconditions);
-    return Alternative{query, format("{}, union with the tables", result.value.strategy), result.value.preconditions,
-                       true};
+    result.value.premises.add({split.preconditions});
+    return Alternative{query, format("{}, union with the tables", result.value.strategy), result.value.premises, true};
 }
 
 }  // namespace helios::rewrite

@@ -1,7 +1,6 @@
 #include "helios/rewrite/stats.hpp"
 
 #include "helios/catalog/view.hpp"
-#include "helios/rewrite/choose.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -124,12 +123,12 @@ void count(Counter counter) { add(InvalidOid, counter, 1); }
 
 void count_mention(Oid view) { add(view, Counter::Mentions, 1); }
 
-void count_use(std::span<const Oid> views, Cost cost_saved) {
+void count_use(const Vec<Oid>& views, Cost cost_saved) {
     const auto saved = static_cast<int64>(std::clamp(cost_saved, 0.0, kLargestCost) * kCostScale);
     add(InvalidOid, Counter::CostSaved, saved);
     for (const Oid view : views) {
         add(view, Counter::Uses, 1);
-        add(view, Counter::CostSaved, saved / std::ssize(views));
+        add(view, Counter::CostSaved, saved / views.size());
     }
 }
 

@@ -145,21 +145,7 @@ bool has_prefix(const Exprs& conditions, const Expr* needed) {
     });
 }
 
-Expr* present_value(Expr* expr) {
-    PlannerInfo* planner = makeNode(PlannerInfo);
-    planner->glob = makeNode(PlannerGlobal);
-    return as_expr(estimate_expression_value(planner, as_node(expr)));
-}
-
 }  // namespace
-
-bool require(Expr* condition, Exprs& preconditions) {
-    condition = folded(condition);
-    const Const* value = AS(Const, present_value(condition));
-    if (value != nullptr && (value->constisnull || !DatumGetBool(value->constvalue))) return false;
-    if (!IsA(condition, Const)) add_unique(preconditions, condition);
-    return true;
-}
 
 Subsumption subsume(const Block& block, const Facts& facts, const Instance& view) {
     Subsumption result;

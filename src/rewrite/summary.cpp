@@ -1,6 +1,6 @@
 #include "helios/rewrite/summary.hpp"
 
-#include "helios/pg/shared.hpp"
+#include "helios/pg/shared_cache.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/rewrite/exact.hpp"
 
@@ -15,39 +15,7 @@ struct Subject {
     bool operator==(const Subject&) const = default;
 };
 
-// The most recent entries come first, and push the others out.
-struct Shelf {
-    slock_t lock;
-    std::array<std::pair<Subject, Summary>, 8> entries;
-};
-
-constexpr int kShelves = 2048;
-Shelf* shelves = nullptr;
-
-Shelf& shelf_of(const Subject& subject) {
-    return shelves[hash_bytes(reinterpret_cast<const unsigned char*>(&subject), sizeof(subject)) % kShelves];
-}
-
-std::optional<Summary> look_up(const Subject& subject) {
-    Shelf& shelf = shelf_of(subject);
-    std::optional<Summary> found;
-    SpinLockAcquire(&shelf.lock);
-    for (const auto& [known, summary] : shelf.entries) {
-        if (known == subject) found = summary;
-    }
-    SpinLockRelease(&shelf.lock);
-    return found;
-}
-
-void publish(const Subject& subject, const Summary& summary) {
-    Shelf& shelf = shelf_of(subject);
-    SpinLockAcquire(&shelf.lock);
-    auto* place = std::find_if(shelf.entries.begin(), shelf.entries.end() - 1,
-                               [&](const auto& entry) { return entry.first == subject; });
-    *place = {subject, summary};
-    std::rotate(shelf.entries.begin(), place, place + 1);
-    SpinLockRelease(&shelf.lock);
-}
+using Summaries = pg::SharedCache<Subject, Summary, 2048>;
 
 ColumnSet column_set(const void* expr, int table) {
     ColumnSet columns = 0;
@@ -107,12 +75,12 @@ Vec<uint32> Use::keys() const {
 Summary summary_of(const catalog::View& view, Oid table) {
     const Subject subject{MyDatabaseId, view.definition, table};
     if (view.program == nullptr) {
-        if (const std::optional<Summary> known = look_up(subject)) return *known;
+        if (const std::optional<Summary> known = Summaries::find(subject)) return *known;
     }
     const delta::Program* program = delta::try_program_of(view);
     if (program == nullptr) return {};
     const Summary summary = summarize(*program, table);
-    publish(subject, summary);
+    Summaries::put(subject, summary);
     return summary;
 }
 
@@ -121,13 +89,6 @@ List* conditions_of(const catalog::View& view, Oid table) {
     return program != nullptr && program->shape != nullptr ? use_by(*program->shape, table).conditions : NIL;
 }
 
-void install_summaries() {
-    pg::reserve_shared(
-        "helios_mv view summaries", [] { return kShelves * sizeof(Shelf); },
-        [](void* memory, bool is_new) {
-            shelves = static_cast<Shelf*>(memory);
-            for (int i = 0; is_new && i < kShelves; i++) SpinLockInit(&shelves[i].lock);
-        });
-}
+void install_summaries() { Summaries::reserve("helios_mv view summaries"); }
 
 }  // namespace helios::rewrite

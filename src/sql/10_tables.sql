@@ -34,6 +34,12 @@ ALTER MATERIALIZED VIEW helios_store.change_log ALTER batch SET STORAGE EXTERNAL
 CREATE INDEX ON helios_store.change_log (source, transaction);
 COMMENT ON MATERIALIZED VIEW helios_store.change_log IS 'Batches of captured changes';
 
+CREATE MATERIALIZED VIEW helios_store.bypasses AS
+SELECT NULL::oid AS source, NULL::int8 AS transaction
+WHERE false;
+CREATE INDEX ON helios_store.bypasses (source);
+COMMENT ON MATERIALIZED VIEW helios_store.bypasses IS 'The last transactions that may have written past a foreign key';
+
 CREATE MATERIALIZED VIEW helios_store.history AS
 SELECT NULL::oid AS view, NULL::int8 AS number, NULL::timestamptz AS started_at, NULL::float8 AS duration_ms,
        NULL::text AS trigger, NULL::text AS method, NULL::text AS reason, NULL::int8 AS changes, NULL::text AS error

@@ -81,7 +81,7 @@ struct Source {
 // pg_dump writes a view's security label, which is how its options survive a restore.
 inline constexpr const char* kLabelProvider = "helios";
 
-enum class OwnTable : uint8_t { Views, States, Invalidations, ChangeLog, History, Runs, Witnesses };
+enum class OwnTable : uint8_t { Views, States, Invalidations, ChangeLog, History, Runs, Witnesses, Bypasses };
 
 // False where the extension is not installed.
 bool is_installed();

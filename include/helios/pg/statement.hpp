@@ -9,6 +9,7 @@ namespace helios::pg {
 struct Statement {
     Query* query;
     QueryEnvironment* buffers = nullptr;
+    ParamListInfo parameters = nullptr;
 };
 
 // Appends to the range table an entry that reads `buffer`, and makes the buffer known to `environment`.

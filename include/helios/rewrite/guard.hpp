@@ -15,13 +15,9 @@ PlannedStmt* guard_real_time(PlannedStmt* plan, Query* query, const Vec<Oid>& vi
 // `original` may have a guard of its own, for the real-time `views` that both statements read by name.
 PlannedStmt* guard_rewrite(PlannedStmt* original, const Rewrite& rewrite, const Vec<Oid>& views, int cursor_options);
 
-// Plans with no guard and no rewriting.
-PlannedStmt* plan_plainly(Query* query, int cursor_options);
-
 // The entries of a statement that are real-time views, or not plainly stored, and still expanded to their storage.
 Vec<RangeTblEntry*> real_time_entries(Query* query);
 
-void install_planner_hook();
 void install_guard();
 
 }  // namespace helios::rewrite

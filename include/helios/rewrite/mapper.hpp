@@ -10,6 +10,7 @@ struct Needs {
     Vec<int> tables;  // joined back, on `quals`
     Exprs quals;
     Exprs preconditions;
+    Vec<Gap> gaps = {};
 };
 
 class Mapper {

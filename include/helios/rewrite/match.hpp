@@ -4,6 +4,7 @@
 #include "helios/delta/program.hpp"
 #include "helios/rewrite/block.hpp"
 #include "helios/rewrite/facts.hpp"
+#include "helios/rewrite/premises.hpp"
 
 namespace helios::rewrite {
 
@@ -11,7 +12,7 @@ namespace helios::rewrite {
 struct Alternative {
     Query* query;
     const char* strategy;
-    Exprs preconditions = {};
+    Premises premises = {};
     bool reads_tables_too = false;  // for rows that the view lacks
 };
 
@@ -55,6 +56,10 @@ struct Instance {
     // Conditions on the storage that leave the rows which `from` describes.
     Exprs filters = {};
 
+    // The tables whose writes are captured, and the foreign keys between them that the description rests on.
+    Vec<Oid> watched = {};
+    Vec<Oid> foreign_keys = {};
+
     Reason reason(const char* text, const void* subject) const { return {text, subject, range_table}; }
 };
 
@@ -72,7 +77,7 @@ void narrow_outer_joins(const Block& block, const Facts& facts, Instance& view);
 Reason remove_extra_tables(Instance& view);
 
 // Makes inner one left join to any of `tables` that a foreign key always gives a partner. False if there is none.
-bool tighten_left_join(List* range_table, Join& join, const Vec<int>& tables);
+bool tighten_left_join(Instance& view, Join& join, const Vec<int>& tables);
 
 // 4. outer_joins.cpp. Returns the block's FROM clause without what the view covers.
 Outcome<Join*> align_joins(const Block& block, Instance& view);
@@ -86,9 +91,6 @@ struct Subsumption {
     Exprs unproven;
 };
 Subsumption subsume(const Block& block, const Facts& facts, const Instance& view);
-
-// Adds a condition on statement constants, unless it is always true. False if it is false at present.
-bool require(Expr* condition, Exprs& preconditions);
 
 // 6. mapper.cpp computes the remaining conditions and the outputs from stored columns.
 class Mapper;

@@ -14,6 +14,9 @@ struct Period {
 
     // Whether each of these periods lies within one of the others.
     bool divides(const Period& other) const;
+
+    // On a clock that is never changed.
+    int64 longest() const;
 };
 
 // The days of a time's type, which for a timestamptz are those of the session's time zone.
@@ -33,7 +36,15 @@ std::optional<Rounding> rounding_in(const Expr* expr);
 // A rounding of `time AT TIME ZONE 'name'`, as one of the time itself.
 std::optional<Rounding> before_zone_shift(const Rounding& rounding);
 
-// Whether rounding times to the period keeps their order and their day, however the zone's clocks are changed.
+// The times around a zone's irregular changes of the clocks, where rounding may not keep their order or their day.
+struct Stretch {
+    TimestampTz from;
+    TimestampTz to;  // DT_NOEND if such changes recur for ever
+};
+
+// It has room for one whole period on either side.
+std::optional<Stretch> irregular_stretch(const Period& period);
+// Whether there is an end to that stretch.
 bool has_regular_clock(const Period& period);
 bool has_fixed_offset(const pg_tz* zone);
 

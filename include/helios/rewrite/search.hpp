@@ -40,10 +40,4 @@ Finding search(Query* statement, Cost original_cost, const Planning& planning, V
 
 bool saves_enough(Cost before, Cost after);
 
-// What it costs to bring one changed row into a view of so many tables.
-Cost cost_per_change(int tables);
-
-// What the guard would spend on merging the view's pending changes.
-Cost cost_of_pending_changes(Oid view);
-
 }  // namespace helios::rewrite

@@ -21,4 +21,10 @@ struct Settings {
 
 extern Settings settings;
 
+// Whether helios.rewrite allows rewriting, and whether it says to ignore cost.
+inline bool is_enabled() { return settings.policy != kOff; }
+inline bool is_forced() { return settings.policy == kForce; }
+
+void define_settings();
+
 }  // namespace helios::rewrite

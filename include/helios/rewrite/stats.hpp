@@ -13,6 +13,9 @@ void count(Counter counter);
 // A statement that names the view is being planned.
 void count_mention(Oid view);
 
+// An execution reads these views in place of tables.
+void count_use(const Vec<Oid>& views, Cost cost_saved);
+
 void install_stats();
 
 }  // namespace helios::rewrite

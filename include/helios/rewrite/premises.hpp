@@ -1,0 +1,23 @@
+// What a rewrite takes for granted, and the guard therefore tests at each execution.
+#pragma once
+
+#include "helios/pg/statement.hpp"
+
+namespace helios::rewrite {
+
+struct Premises {
+    Exprs conditions = {};       // on the statement's parameters, the time and settings; they have no Vars
+    Vec<Query*> probes = {};     // each reads one view's storage, and must find no row
+    Vec<Oid> foreign_keys = {};  // every row must have its partner
+
+    void add(const Premises& more);
+};
+
+// Adds a condition on statement constants, unless it is always true. False if it is false at present.
+bool require(Expr* condition, Exprs& conditions);
+
+// An error counts as a failed test in both.
+bool all_hold(const Exprs& conditions, ParamListInfo parameters);
+bool finds_nothing(const pg::Statement& probe, Snapshot snapshot);
+
+}  // namespace helios::rewrite
