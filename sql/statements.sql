@@ -64,6 +64,7 @@ CREATE OR REPLACE VIEW takings AS SELECT 1;
 CREATE RULE r AS ON INSERT TO takings DO INSTEAD NOTHING;
 CREATE TRIGGER t INSTEAD OF INSERT ON takings FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
 COPY later TO stdout;
+COPY later (count) TO stdout;
 
 -- Indexes
 CREATE UNIQUE INDEX ON takings (shop);
@@ -142,6 +143,28 @@ VACUUM (FULL, ANALYZE) takings;
 ANALYZE takings (shop);
 SELECT reltuples FROM helios.views JOIN pg_class ON oid = storage_table WHERE view = 'takings'::regclass;
 
+-- The server's errors name the view, and not what is behind it.
+CLUSTER later;
+CLUSTER takings USING missing;
+ANALYZE takings (helios_hash);
+SELECT shop FROM takings FOR UPDATE;
+EXPLAIN ANALYZE CREATE MATERIALIZED VIEW bad WITH (helios.refresh = manual) AS SELECT 1;
+EXPLAIN (ANALYZE off, COSTS off) CREATE MATERIALIZED VIEW bad WITH (helios.refresh = manual) AS SELECT 1;
+\set ON_ERROR_ROLLBACK on
+BEGIN;
+DECLARE reading CURSOR FOR TABLE later;
+CREATE INDEX ON later (count);
+SELECT helios.alter_view('later', query => 'SELECT 1');
+DROP MATERIALIZED VIEW later;
+CREATE DOMAIN positive AS int;
+CREATE TABLE note (n int);
+INSERT INTO note VALUES (0);
+CREATE MATERIALIZED VIEW notes WITH (helios.refresh = manual) AS SELECT note, n::positive FROM note;
+ALTER TABLE note ADD m int DEFAULT 1;
+ALTER DOMAIN positive ADD CHECK (VALUE > 0);
+ROLLBACK;
+\set ON_ERROR_ROLLBACK off
+
 -- GRANT and OWNER TO
 CREATE ROLE regress_statements;
 GRANT USAGE, CREATE ON SCHEMA statements TO regress_statements;
@@ -155,6 +178,8 @@ REFRESH MATERIALIZED VIEW takings;
 ALTER MATERIALIZED VIEW takings SET (helios.rewrite = off);
 CREATE INDEX ON takings (mean);
 DROP INDEX ranking;
+CLUSTER takings;
+REINDEX TABLE takings;
 DROP MATERIALIZED VIEW takings;
 RESET ROLE;
 GRANT SELECT, TRIGGER ON sale TO regress_statements;

@@ -1,6 +1,8 @@
 // Loading the library.
 #include "helios/capture/transaction.hpp"
-#include "helios/commands/views.hpp"
+#include "helios/commands/ddl.hpp"
+#include "helios/commands/refusals.hpp"
+#include "helios/commands/statements.hpp"
 #include "helios/pg/progress.hpp"
 #include "helios/refresh/refresh.hpp"
 #include "helios/rewrite/planner.hpp"
@@ -25,6 +27,7 @@ void _PG_init() {            // NOLINT(bugprone-reserved-identifier)
     rewrite::install();
     commands::install_ddl_hooks();
     commands::install_utility_hook();
+    commands::install_query_checks();
     schedule::install();
     MarkGUCPrefixReserved("helios");
 }

@@ -1,9 +1,6 @@
 #include "helios/catalog/options.hpp"
 
 namespace helios::catalog {
-
-Settings settings;
-
 namespace {
 
 constexpr std::array kModes = {"immediate", "on_commit", "scheduled", "manual"};
@@ -246,19 +243,5 @@ const char* name_of(Mode mode) { return kModes[static_cast<int>(mode)]; }
 const char* name_of(Method method) { return kMethods[static_cast<int>(method)]; }
 const char* name_of(Storage storage) { return kStorages[static_cast<int>(storage)]; }
 Method parse_method(const char* name) { return static_cast<Method>(choice("method", squeezed(name), kMethods)); }
-
-void define_settings() {
-    DefineCustomIntVariable("helios.full_refresh_threshold_percent",
-                            "Share of changed rows above which a view is recomputed.", nullptr,
-                            &settings.full_refresh_threshold_percent, settings.full_refresh_threshold_percent, 0,
-                            INT_MAX, PGC_USERSET, 0, nullptr, nullptr, nullptr);
-    DefineCustomIntVariable("helios.max_batch_size", "Most changes in one row of the change log.", nullptr,
-                            &settings.max_batch_size, settings.max_batch_size, 1, INT_MAX, PGC_USERSET, 0, nullptr,
-                            nullptr, nullptr);
-    DefineCustomBoolVariable("helios.compress_changes", "Compresses large batches in the change log.", nullptr,
-                             &settings.compress_changes, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
-    DefineCustomBoolVariable("helios.coalesce_changes", "Captures successive changes to one row as one.", nullptr,
-                             &settings.coalesce_changes, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
-}
 
 }  // namespace helios::catalog

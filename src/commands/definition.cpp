@@ -1,7 +1,8 @@
 #include "helios/commands/definition.hpp"
 
-#include "helios/commands/ddl.hpp"
+#include "helios/commands/index_advice.hpp"
 #include "helios/pg/compat.hpp"
+#include "helios/pg/views.hpp"
 
 namespace helios::commands {
 namespace {
@@ -72,6 +73,12 @@ void check_definition(Query* query) {
         refuse_definition("a view's query must not have parameters", "Put constants in their place.");
     check_limits(query);
     check_column_names(column_names(query));
+}
+
+void refuse_cycle(Oid view, Oid definition) {
+    if (!pg::views_built_on(view).contains(definition)) return;
+    pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION, format("view {} cannot be built on itself", pg::relation_name(view)),
+             "Read the tables below it instead.");
 }
 
 delta::Program* analyze_definition(const Query* query, const catalog::Options& options) {

@@ -1,4 +1,5 @@
 // Filling a new view in a transaction of its own, so that writers wait only while its capture is installed.
+#include "helios/commands/ddl.hpp"
 #include "helios/commands/views.hpp"
 #include "helios/refresh/refresh.hpp"
 #include "helios/refresh/structure.hpp"

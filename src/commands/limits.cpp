@@ -1,5 +1,6 @@
 // How large a view's query may be. Each limit is far above real use, and is checked before any costly analysis.
-#include "helios/commands/ddl.hpp"
+#include "helios/commands/definition.hpp"
+#include "helios/commands/mentions.hpp"
 
 namespace helios::commands {
 namespace {

@@ -1,5 +1,4 @@
-// What the query of a view rests on, found without analyzing it, which would lock its tables.
-#include "helios/commands/ddl.hpp"
+#include "helios/commands/mentions.hpp"
 
 namespace helios::commands {
 namespace {

@@ -1,5 +1,6 @@
-// Rewording the server's reports of what depends on what, which would list each view's definition and stores.
-#include "helios/commands/ddl.hpp"
+#include "helios/commands/messages.hpp"
+
+#include "helios/catalog/view.hpp"
 
 namespace helios::commands {
 namespace {
@@ -69,8 +70,8 @@ int reword_detail(char* detail, const Vec<Alias>& aliases) {
     return left_out;
 }
 
-void reword_report() {
-    const ErrorData* report = CopyErrorData();
+// A list of what depends on what has each view's definition and stores.
+void reword_dependencies(const ErrorData* report) {
     if (report->detail == nullptr || strstr(report->detail, pg::kStoreSchema) == nullptr) return;
     const Vec<Alias> aliases = aliases_in(report->detail);
     if (aliases.empty()) return;
@@ -83,14 +84,38 @@ void reword_report() {
     }
 }
 
-// The catalogs can still be read while one of these is being reported.
-void on_report(void* /*unused*/) {
-    const int code = geterrcode();
-    if (!IsTransactionState()) return;
-    if (code == ERRCODE_SUCCESSFUL_COMPLETION || code == ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST ||
-        code == ERRCODE_FEATURE_NOT_SUPPORTED) {
-        in_context(TopTransactionContext, [] { pg::barrier([] { with_scratch_memory(reword_report); }); });
+// The server also quotes a relation's name without its schema, alone or before that of a column.
+void reword_message(const ErrorData* report) {
+    Vec<Alias> aliases = strstr(report->message, pg::kStoreSchema) ? aliases_in(report->message) : Vec<Alias>{};
+    for (const catalog::View* view : catalog::all_views()) {
+        for (const Oid part : view->parts()) {
+            const char* internal = get_rel_name(part);
+            const char* name = get_rel_name(view->oid);
+            if (internal && name && find_whole(report->message, internal) && !OidIsValid(RelnameGetRelid(internal)))
+                aliases.push({format("\"{}", internal), format("\"{}", name)});
+        }
     }
+    if (!aliases.empty()) errmsg_internal("%s", reworded(report->message, aliases));
+}
+
+void reword_report() {
+    const ErrorData* report = CopyErrorData();
+    if (report->elevel == ERROR && strcmp(report->domain, PG_TEXTDOMAIN("postgres")) == 0) reword_message(report);
+    reword_dependencies(report);
+}
+
+// The catalogs can still be read while one of these is being reported.
+bool may_name_internals(int code) {
+    constexpr std::array kCodes = {ERRCODE_SUCCESSFUL_COMPLETION, ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST,
+                                   ERRCODE_FEATURE_NOT_SUPPORTED, ERRCODE_OBJECT_IN_USE,
+                                   ERRCODE_UNDEFINED_OBJECT,      ERRCODE_CHECK_VIOLATION,
+                                   ERRCODE_NOT_NULL_VIOLATION};
+    return std::ranges::find(kCodes, code) != kCodes.end();
+}
+
+void on_report(void* /*unused*/) {
+    if (IsTransactionState() && may_name_internals(geterrcode()))
+        in_context(TopTransactionContext, [] { pg::barrier([] { with_scratch_memory(reword_report); }); });
 }
 
 }  // namespace

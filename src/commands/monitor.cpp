@@ -1,4 +1,5 @@
 // The rows of the monitoring views. A role sees those of the views that it may read.
+#include "helios/commands/index_advice.hpp"
 #include "helios/commands/views.hpp"
 #include "helios/pg/process.hpp"
 #include "helios/pg/progress.hpp"

@@ -1,6 +1,7 @@
 // What is behind a view takes no grants and no DDL, except what a restore needs: its indexes can come and go.
 #include "helios/capture/triggers.hpp"
-#include "helios/commands/ddl.hpp"
+#include "helios/commands/refusals.hpp"
+#include "helios/commands/statements.hpp"
 #include "helios/schedule/schedule.hpp"
 #include "helios/storage/layout.hpp"
 
@@ -8,7 +9,6 @@ namespace helios::commands {
 namespace {
 
 bool is_store_schema(const char* name) { return name != nullptr && strcmp(name, pg::kStoreSchema) == 0; }
-Oid relation_named(const RangeVar* name) { return name ? RangeVarGetRelid(name, NoLock, true) : InvalidOid; }
 bool is_index(Oid relid) { return get_rel_relkind(relid) == RELKIND_INDEX; }
 Oid table_of(Oid relid) { return is_index(relid) ? IndexGetRelation(relid, false) : relid; }
 
@@ -32,14 +32,16 @@ void refuse_internal(Oid relid) {
              "Name the view instead.");
 }
 
+// A restore tunes the stores by their own names, and with --disable-triggers takes them for tables.
+bool is_needed_to_restore(const AlterTableCmd* command) {
+    return is_about_storage(command) || command->subtype == AT_DisableTrigAll || command->subtype == AT_EnableTrigAll;
+}
+
 void check_alteration(const AlterTableStmt* statement) {
-    constexpr std::array kTuning = {AT_ClusterOn,       AT_DropCluster,   AT_SetStatistics,  AT_SetRelOptions,
-                                    AT_ResetRelOptions, AT_SetTableSpace, AT_DisableTrigAll, AT_EnableTrigAll};
     const Oid relid = relation_named(statement->relation);
-    const bool only_tunes = std::ranges::all_of(
-        each<AlterTableCmd>(statement->cmds),
-        [&](const AlterTableCmd* command) { return std::ranges::find(kTuning, command->subtype) != kTuning.end(); });
-    if (!only_tunes || get_rel_relkind(relid) == RELKIND_VIEW) refuse_internal(relid);
+    if (get_rel_relkind(relid) == RELKIND_VIEW ||
+        !std::ranges::all_of(each<AlterTableCmd>(statement->cmds), is_needed_to_restore))
+        refuse_internal(relid);
 }
 
 void check_grant(const GrantStmt* statement) {
@@ -67,7 +69,7 @@ Node* checked_drop(DropStmt* statement) {
             for (const catalog::View* view : catalog::all_views()) schedule::view_dropped(view->oid, view->options);
         }
         if (type != OBJECT_VIEW && type != OBJECT_MATVIEW && type != OBJECT_TABLE && type != OBJECT_INDEX) continue;
-        const RangeVar* relation = makeRangeVarFromNameList(castNode(List, name));
+        const RangeVar* relation = as_name(name);
         const Oid relid = relation_named(relation);
         is_index(relid) ? check_index_drop(relid, statement->concurrent) : refuse_internal(relid);
         if (!OidIsValid(relid) && is_store_schema(relation->schemaname) && list_length(statement->objects) == 1) {
@@ -91,8 +93,10 @@ Node* checked_index(IndexStmt* statement) {
 Node* checked_copy(CopyStmt* statement) {
     const Oid relid = statement->is_from ? relation_named(statement->relation) : InvalidOid;
     if (catalog::owner_of(relid) == nullptr || get_rel_relkind(relid) != RELKIND_RELATION) return as_node(statement);
-    const auto* none = castNode(SelectStmt, linitial_node(RawStmt, pg_parse_query("SELECT WHERE false"))->stmt);
-    (statement = copy(statement))->whereClause = none->whereClause;
+    A_Const* never = makeNode(A_Const);
+    never->val.boolval = *makeBoolean(false);
+    never->location = -1;
+    (statement = copy(statement))->whereClause = as_node(never);
     return as_node(statement);
 }
 

@@ -1,6 +1,8 @@
 #include "helios/commands/views.hpp"
 
 #include "helios/capture/triggers.hpp"
+#include "helios/commands/ddl.hpp"
+#include "helios/commands/messages.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/refresh/refresh.hpp"
 #include "helios/refresh/structure.hpp"
@@ -46,10 +48,6 @@ catalog::Options checked_options(const catalog::Options& options, const Vec<cata
     return changed;
 }
 
-const char* internal_name(const char* view, const char* kind) {
-    return ChooseRelationName(view, nullptr, kind, get_namespace_oid(pg::kStoreSchema, false), false);
-}
-
 // All of a view but the relation that users name, which is to select `public_query`.
 struct Parts {
     View view;
@@ -78,8 +76,9 @@ bool is_populated(Oid relid) {
 }
 
 // Users' indexes are quicker to build once the rows are there.
-void start(Oid view, bool with_data, const char* trigger, const Vec<IndexStmt*>& indexes) {
+void start(Oid view, bool with_data, const char* trigger, const storage::Tuning& tuning) {
     react_to_ddl();
+    storage::tune_columns(tuning, catalog::get_view(view).storage());
     if (with_data) {
         refresh::run(view, catalog::Method::Full, trigger);
     } else {
@@ -87,7 +86,7 @@ void start(Oid view, bool with_data, const char* trigger, const Vec<IndexStmt*>&
         unfilled.options = catalog::with_filling(unfilled.options, catalog::Filling::Withheld);
         catalog::save_view(unfilled);
     }
-    for (IndexStmt* index : indexes) storage::add_index(index, view, catalog::get_view(view).storage());
+    storage::add_indexes(tuning, view, catalog::get_view(view).storage());
     schedule::view_changed(view);
 }
 
@@ -105,14 +104,9 @@ void require_materialized_view(Oid relid) {
              catalog::find_view(relid) ? "It is a helios view already." : "Those are listed in pg_matviews.");
 }
 
-void refuse_cycle(Oid view, Oid definition) {
-    if (!pg::views_built_on(view).contains(definition)) return;
-    pg::fail(ERRCODE_INVALID_OBJECT_DEFINITION, format("view {} cannot be built on itself", pg::relation_name(view)),
-             "Read the tables below it instead.");
-}
-
 void replace_query(Oid oid, const catalog::Options& options, Query* query) {
     const View old = catalog::get_view(oid);
+    require_unused(old, "ALTER");
     const bool with_data = storage::is_populated(old);
     const int old_outputs = pg::column_names_of(oid).size();
     Parts parts = make_parts(get_rel_name(oid), query, options, pg::relation_owner(oid));
@@ -120,13 +114,35 @@ void replace_query(Oid oid, const catalog::Options& options, Query* query) {
     refuse_cycle(oid, parts.view.definition);
     storage::place(parts.view.stores, storage::placement_of(old.storage()));
     pg::redefine_view(oid, parts.public_query);
-    const Vec<IndexStmt*> indexes = storage::indexes_to_carry(old.storage(), old_outputs, oid);
+    const storage::Tuning tuning = storage::tuning_to_carry(old.storage(), old_outputs, oid);
     catalog::save_view(parts.view);
     catalog::invalidate(parts.view, "its definition changed");
     drop_parts(old);
     follow_names(oid);
-    start(oid, with_data, "alter", indexes);
+    start(oid, with_data, "alter", tuning);
     refresh::release_sources(old.sources);
+}
+
+// Whether changes are logged, and how the view is read, are settled with readers and writers locked out.
+void replace_options(const View& altered) {
+    const View& old = catalog::get_view(altered.oid);
+    check_method(altered.options, delta::program_of(old));
+    const bool changes_reading = altered.options.real_time != old.options.real_time;
+    const bool changes_capture = altered.is_immediate() != old.is_immediate() && old.signature != 0;
+    if (changes_capture) {
+        capture::lock_out_writers(old.sources);
+        refresh::hand_over(old.oid);
+    }
+    View view = catalog::get_view(old.oid);
+    view.options = altered.options;
+    if (changes_reading) LockRelationOid(view.oid, AccessExclusiveLock);
+    catalog::save_view(view);
+    if (changes_reading) {
+        const char* reason = format("view {} was altered", pg::relation_name(view.oid));
+        for (const View* reader : catalog::views_reading(view.oid)) catalog::invalidate(*reader, reason);
+    }
+    if (changes_capture) refresh::release_sources(view.sources);
+    schedule::view_changed(view.oid);
 }
 
 bool needs_other_stores(const View& altered, const catalog::Options& before) {
@@ -139,45 +155,6 @@ bool needs_other_stores(const View& altered, const catalog::Options& before) {
            (changes(catalog::Method::Full) && !delta::program_of(catalog::get_view(altered.oid)).fully_captured);
 }
 
-void rename_relation(Oid relid, const char* view, const char* kind) {
-    if (strcmp(get_rel_name(relid), makeObjectName(view, nullptr, kind)) == 0) return;
-    RenameRelationInternal(relid, internal_name(view, kind), true, false);
-    CommandCounterIncrement();
-}
-
-void rename_column(Oid relid, const char* from, const char* to) {
-    RenameStmt* statement = makeNode(RenameStmt);
-    statement->relation = pg::name_of(relid);
-    statement->subname = pstrdup(from);
-    statement->newname = pstrdup(to);
-    renameatt(statement);
-    CommandCounterIncrement();
-}
-
-// In two steps, since an output and a hidden column may trade names. Returns whether any changed.
-bool rename_columns(Oid relid, const Vec<const char*>& names) {
-    const Vec<const char*> before = pg::column_names_of(relid);
-    const auto interim = [&](int i) { return format("helios_renaming_{}_{}", relid, i); };
-    Vec<int> changed;
-    for (int i = 0; i < std::min(names.size(), before.size()); i++) {
-        if (strcmp(before[i], names[i]) != 0) rename_column(relid, before[i], interim(changed.push(i)));
-    }
-    for (const int i : changed) rename_column(relid, interim(i), names[i]);
-    return !changed.empty();
-}
-
-Oid only_internal_relation(Oid reader, char kind) {
-    Vec<Oid> read = OidIsValid(reader) ? pg::relations_read_by(reader) : Vec<Oid>{};
-    read.erase_if([&](Oid relid) { return storage::anchor_of(relid) == reader; });
-    if (read.size() == 1 && get_rel_relkind(read[0]) == kind &&
-        get_rel_namespace(read[0]) == get_namespace_oid(pg::kStoreSchema, false) &&
-        pg::relation_owner(read[0]) == pg::relation_owner(reader) && catalog::owner_of(read[0]) == nullptr) {
-        return read[0];
-    }
-    pg::fail(ERRCODE_WRONG_OBJECT_TYPE, "only a view from a dump can be given this label",
-             "Create views with helios.create_view().");
-}
-
 }  // namespace
 
 void require_owner(Oid view) {
@@ -186,6 +163,15 @@ void require_owner(Oid view) {
 
 void require_maintainer(Oid view) {
     if (!pg::may_maintain(view, GetUserId())) require_owner(view);
+}
+
+void require_unused(const View& view, const char* command) {
+    for (const Oid store : view.stores) {
+        Relation relation = try_table_open(store, AccessShareLock);
+        if (relation == nullptr) continue;
+        with_user_names([&] { CheckTableNotInUse(relation, command); });
+        table_close(relation, AccessShareLock);
+    }
 }
 
 Oid create_view(RangeVar* name, Query* query, Vec<catalog::Option> given, const storage::Placement& placement,
@@ -214,14 +200,14 @@ void adopt_view(Oid oid, const Vec<catalog::Option>& given) {
     Parts parts = make_parts(get_rel_name(oid), pg::reparse_view(oid), options, pg::relation_owner(oid));
     parts.view.oid = oid;
     storage::place(parts.view.stores, storage::placement_of(oid));
-    const Vec<IndexStmt*> indexes = storage::indexes_to_carry(oid, pg::column_names_of(oid).size(), oid);
+    const storage::Tuning tuning = storage::tuning_to_carry(oid, pg::column_names_of(oid).size(), oid);
+    storage::reset_columns(tuning, oid);
     pg::turn_into_view(oid);
     storage::replace_view(oid, parts.public_query);
     catalog::save_view(parts.view);
-    start(oid, with_data, "create", indexes);
+    start(oid, with_data, "create", tuning);
 }
 
-// Whether changes are logged, and how the view is read, are settled with readers and writers locked out.
 void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query) {
     require_owner(catalog::get_view(oid).oid);
     // The writers of an immediate view lock it after their tables, so this must too.
@@ -235,36 +221,7 @@ void alter_view(Oid oid, const Vec<catalog::Option>& given, Query* query) {
         LockRelationOid(oid, AccessExclusiveLock);
         query = pg::reparse_view(view.definition);
     }
-    if (query != nullptr) return replace_query(oid, view.options, query);
-    check_method(view.options, delta::program_of(catalog::get_view(oid)));
-
-    const bool changes_capture = view.is_immediate() != catalog::get_view(oid).is_immediate() && view.signature != 0;
-    if (changes_capture) {
-        capture::lock_out_writers(view.sources);
-        refresh::hand_over(oid);
-    }
-    const catalog::Options options = view.options;
-    view = catalog::get_view(oid);
-    view.options = options;
-    if (options.real_time != before.real_time) LockRelationOid(oid, AccessExclusiveLock);
-    catalog::save_view(view);
-    if (options.real_time != before.real_time) {
-        const char* reason = format("view {} was altered", pg::relation_name(oid));
-        for (const View* reader : catalog::views_reading(oid)) catalog::invalidate(*reader, reason);
-    }
-    if (changes_capture) refresh::release_sources(view.sources);
-    schedule::view_changed(oid);
-}
-
-void follow_names(Oid oid) {
-    const View view = catalog::get_view(oid);
-    const char* name = get_rel_name(oid);
-    rename_relation(view.definition, name, "query");
-    for (const Oid store : view.stores) rename_relation(store, name, store == view.storage() ? "rows" : "step");
-    if (!rename_columns(view.definition, pg::column_names_of(oid))) return;
-
-    catalog::save_view(view);
-    rename_columns(view.storage(), delta::program_of(catalog::get_view(oid)).top().layout.names);
+    query ? replace_query(oid, view.options, query) : replace_options(view);
 }
 
 void drop_view(Oid view, bool cascade) {
@@ -275,25 +232,10 @@ void drop_view(Oid view, bool cascade) {
 
 void drop_remains(const View& view) {
     catalog::forget_view(view.oid);
-    refresh::release_sources(view.sources, view.is_immediate());  // whose writers use its stores
+    refresh::release_sources(view.sources, view.is_immediate());               // whose writers use its stores
+    catalog::trim_invalidations(view, [](catalog::Moment) { return false; });  // by writers that gave way meanwhile
     drop_parts(view);
     schedule::view_dropped(view.oid, view.options);
-}
-
-void register_restored_view(Oid view, const char* label) {
-    if (catalog::find_view(view) != nullptr || label == nullptr || get_rel_relkind(view) != RELKIND_VIEW) {
-        pg::fail(ERRCODE_WRONG_OBJECT_TYPE, "this label cannot be set or changed by hand",
-                 "Change options with helios.alter_view().");
-    }
-    const catalog::Options options = catalog::parse_options(label);
-    const bool is_table = options.storage == catalog::Storage::Memory;
-    const Oid storage = only_internal_relation(view, is_table ? RELKIND_RELATION : RELKIND_MATVIEW);
-    const Oid definition = only_internal_relation(is_table ? storage::anchor_of(storage) : storage, RELKIND_VIEW);
-    Vec<Oid> stores = refresh::stores_of(definition);
-    stores.erase_if([&](Oid store) { return store == storage; });
-    stores.push(storage);
-    catalog::save_view({view, definition, stores, {}, {}, 0, options, {}});
-    schedule::view_awaits_rows();
 }
 
 }  // namespace helios::commands

@@ -115,6 +115,10 @@ bool leave_stale(const View& view, const delta::Program& program) {
     return true;
 }
 
+bool is_recomputed(const View& view, const delta::Program& program) {
+    return !program.is_incremental() || view.options.method == catalog::Method::Full;
+}
+
 void keep_up(Oid oid, bool was_invalidated_here) {
     for (const View* view = catalog::find_view(oid); view != nullptr && view->signature != 0;
          view = catalog::find_view(oid)) {
@@ -126,7 +130,7 @@ void keep_up(Oid oid, bool was_invalidated_here) {
         if (stale && was_invalidated_here) return recompute(*view, catalog::Method::Auto);
         if (stale && leave_stale(*view, program)) return;
         if (stale) continue;
-        if (!program.is_incremental() || view->options.method == catalog::Method::Full) return recompute(*view);
+        if (is_recomputed(*view, program)) return recompute(*view);
         if (apply_own_changes(*view, program, pending)) return;
     }
 }
@@ -150,13 +154,20 @@ Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
     return in_dependency_order({views.begin(), views.end()});
 }
 
-// DDL may hold one of the tables and be waiting for this writer. Queueing behind it would be a deadlock.
-bool lock_tables_patiently(const View& view) {
+// A recomputation also locks the view.
+bool try_locks(const View& view, bool was_invalidated_here) {
+    const auto try_lock = [](Oid relation) { return ConditionalLockRelationOid(relation, AccessShareLock); };
+    const delta::Program* program = delta::try_program_of(view);
+    if (program == nullptr) return false;
+    if ((was_invalidated_here || is_recomputed(view, *program)) && !try_lock(view.oid)) return false;
+    return program->is_simple() || std::ranges::all_of(program->tables, try_lock);
+}
+
+// DDL may hold the view or one of its tables, and be waiting for this writer. Queueing behind it would be a deadlock.
+bool lock_patiently(const View& view, bool was_invalidated_here) {
     constexpr int kPauseMs = 5;
     for (int waited = 0; waited <= DeadlockTimeout; waited += kPauseMs) {
-        const delta::Program* program = delta::try_program_of(view);
-        if (program != nullptr && (program->is_simple() || std::ranges::all_of(program->tables, pg::try_lock)))
-            return true;
+        if (try_locks(view, was_invalidated_here)) return true;
         pg_usleep(kPauseMs * 1000L);
         CHECK_FOR_INTERRUPTS();
     }
@@ -167,11 +178,11 @@ void before_commit(const Vec<Oid>& invalidated) {
     const Vec<const View*> views = affected_views(invalidated);
     Vec<const View*> blocked;
     for (const View* view : views) {
-        if (!lock_tables_patiently(*view)) blocked.push(view);
+        if (!lock_patiently(*view, invalidated.contains(view->oid))) blocked.push(view);
     }
     for (const View* view : views) {
         if (blocked.contains(view)) {
-            give_up(view->oid, "one of its tables was locked when a writer committed");
+            give_up(view->oid, "it or one of its tables was locked when a writer committed");
         } else {
             withholding_rows(*view, [&] { keep_up(view->oid, invalidated.contains(view->oid)); });
         }

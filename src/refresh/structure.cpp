@@ -93,11 +93,11 @@ void install(const catalog::View& view) {
     changed.signature = program.signature;
     if (view.options.filling == catalog::Filling::Withheld)
         changed.options = catalog::with_filling(view.options, catalog::Filling::Automatic);
-    Vec<IndexStmt*> indexes;
+    storage::Tuning tuning;
     if (changed.storage() != view.storage()) {
         storage::replace_view(view.oid, public_query(program, changed.storage()));
         storage::place(changed.stores, storage::placement_of(view.storage()));
-        indexes = storage::indexes_to_carry(view.storage(), program.top().outputs.size(), view.oid);
+        tuning = storage::tuning_to_carry(view.storage(), program.top().outputs.size(), view.oid);
     }
     storage::forget(view.storage());
     catalog::save_view(changed);
@@ -105,7 +105,8 @@ void install(const catalog::View& view) {
     for (const Oid store : existing) {
         if (!changed.stores.contains(store)) pg::drop_relation(store, DROP_RESTRICT);
     }
-    for (IndexStmt* index : indexes) storage::add_index(index, view.oid, changed.storage());
+    storage::tune_columns(tuning, changed.storage());
+    storage::add_indexes(tuning, view.oid, changed.storage());
     for (const Oid store : changed.stores) pg::revoke_all(store);
     pg::revoke_all(changed.definition);
     for (const catalog::SourceUse& source : changed.sources)

@@ -1,18 +1,15 @@
-// What ordinary sessions do for the workers: wake them after commits, and send them out of a database that a
-// statement needs to itself.
+// The hooks through which ordinary sessions tell the workers of their commits and statements.
 #include "helios/capture/transaction.hpp"
 #include "helios/schedule/worker.hpp"
 
 extern "C" {
-#include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
 }
 
 namespace helios::schedule {
 namespace {
 
-// What this transaction has to do as it ends. The lists are in TopMemoryContext, because some statements commit midway.
-List* closed_databases = NIL;
+// What this transaction has to do as it ends. The list is in TopMemoryContext, because some statements commit midway.
 List* databases_to_ring = NIL;
 Database* written_database = nullptr;
 
@@ -25,21 +22,13 @@ void after_commit(bool urgent, int64 logged_changes) {
     if (urgent || has_backlog) written_database = database;
 }
 
-void remember(List*& list, Oid database) {
-    list = in_context(TopMemoryContext, [&] { return list_append_unique_oid(list, database); });
+void ring_at_commit(Oid database) {
+    databases_to_ring =
+        in_context(TopMemoryContext, [&] { return list_append_unique_oid(databases_to_ring, database); });
 }
 
 void ring_at_commit(const char* name) {
-    if (const Oid database = get_database_oid(name, true); OidIsValid(database)) remember(databases_to_ring, database);
-}
-
-void reopen(Oid oid) {
-    with_board([&] {
-        Database* database = board->entry_for(oid);
-        database->closures--;
-        database->reopened_at = GetCurrentTimestamp();
-        board->wake_launcher();
-    });
+    if (const Oid database = get_database_oid(name, true); OidIsValid(database)) ring_at_commit(database);
 }
 
 // A commit's callbacks run before other processes are told what it changed in the catalogs. This runs after.
@@ -50,50 +39,8 @@ void at_transaction_end(ResourceReleasePhase phase, bool is_commit, bool is_top_
     for (int i = 0; is_commit && i < list_length(databases_to_ring); i++) {
         if (Database* database = entry_for(list_nth_oid(databases_to_ring, i))) ring(*database);
     }
-    for (int i = 0; i < list_length(closed_databases); i++) reopen(list_nth_oid(closed_databases, i));
     list_free(std::exchange(databases_to_ring, NIL));
-    list_free(std::exchange(closed_databases, NIL));
-}
-
-// A statement that is going to be refused must not cost anyone a refresh.
-bool may_disturb(Oid database, bool to_copy) {
-    HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(database));
-    if (!HeapTupleIsValid(tuple)) return false;
-    const auto* form = reinterpret_cast<Form_pg_database>(GETSTRUCT(tuple));
-    const bool allowed = (to_copy && form->datistemplate) || has_privs_of_role(GetUserId(), form->datdba);
-    ReleaseSysCache(tuple);
-    return allowed;
-}
-
-// Returns whether any is still there.
-bool dismiss_workers(Database& database) {
-    bool remain = false;
-    for (Worker& worker : board->workers) {
-        if (worker.database != &database) continue;
-        if (worker.process == nullptr) {
-            worker = {};
-            database.due = 0;
-            continue;
-        }
-        worker.dismissed = remain = true;
-        interrupt(worker);
-    }
-    return remain;
-}
-
-// Keeps workers out until the transaction ends. The statement itself waits for a straggler, and then complains.
-void close_database(const char* name, bool to_copy = false) {
-    constexpr int kPatienceMs = 5000;
-    const Oid oid = get_database_oid(name, true);
-    if (RecoveryInProgress() || list_member_oid(closed_databases, oid) || !may_disturb(oid, to_copy)) return;
-    Database* database = entry_for(oid);
-    if (database == nullptr) return;
-    remember(closed_databases, oid);
-    with_board([&] { database->closures++; });
-    for (int waited = 0; waited < kPatienceMs && with_board([&] { return dismiss_workers(*database); }); waited++) {
-        CHECK_FOR_INTERRUPTS();
-        pg_usleep(1000);
-    }
+    reopen_databases();
 }
 
 DefElem* find_option(const List* options, const char* name) {
@@ -144,7 +91,7 @@ void process_utility(PlannedStmt* plan, const char* text, bool read_only_tree, P
 
 }  // namespace
 
-void ring_at_commit() { remember(databases_to_ring, MyDatabaseId); }
+void ring_at_commit() { ring_at_commit(MyDatabaseId); }
 
 void install_hooks() {
     capture::listener.after_commit = after_commit;

@@ -1,8 +1,13 @@
 // Telling when a restore is over. One that has the schema alone never refreshes its views, so a worker has to; but a
 // view that is filled too soon would be maintained through the whole load, without the indexes that come last.
+#include "helios/pg/sql.hpp"
 #include "helios/schedule/schedule.hpp"
 #include "helios/schedule/timing.hpp"
 #include "helios/schedule/worker.hpp"
+
+extern "C" {
+#include "utils/json.h"
+}
 
 namespace helios::schedule {
 
@@ -26,18 +31,14 @@ bool is_being_loaded() {
     const TimestampTz loaded_at = with_board([] { return board->entry_for(MyDatabaseId)->loaded_at; });
     if (GetCurrentTimestamp() < seconds_after(loaded_at, kQuietSeconds)) return true;
 
-    Vec<int64> loaders;
-    loaders.append(with_board([] { return board->loaders; }));
-    std::array<Oid, 2> types{INT8ARRAYOID, TIMESTAMPTZOID};
-    std::array values{pg::to_array(loaders), TimestampTzGetDatum(loaded_at)};
-    SPI_connect();
-    SPI_execute_with_args(
-        "SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid = ANY ($1) AND backend_start <= $2 "
-        "AND (state <> 'idle' OR state_change > clock_timestamp() - interval '1 second')",
-        types.size(), types.data(), values.data(), nullptr, false, 1);
-    const bool found = SPI_processed > 0;
-    SPI_finish();
-    return found;
+    Vec<const char*> loaders;
+    for (const int pid : with_board([] { return board->loaders; })) loaders.push(format("{}", pid));
+    return pg::run_sql(
+               "SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid = ANY ($1::int[]) "
+               "AND backend_start <= $2::timestamptz "
+               "AND (state <> 'idle' OR state_change > clock_timestamp() - interval '1 second')",
+               {format("{{{}}}", join(loaders, ",")),
+                JsonEncodeDateTime(nullptr, TimestampTzGetDatum(loaded_at), TIMESTAMPTZOID, nullptr)}) > 0;
 }
 
 }  // namespace helios::schedule

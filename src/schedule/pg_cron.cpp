@@ -1,5 +1,6 @@
 #include "helios/schedule/pg_cron.hpp"
 
+#include "helios/pg/sql.hpp"
 #include "helios/schedule/timing.hpp"
 
 namespace helios::schedule::pg_cron {
@@ -79,32 +80,6 @@ const char* as_cron(const Cron& cron, const catalog::Options& options) {
                 " ");
 }
 
-// Jobs belong to the views' owners, who need no rights in pg_cron's schema.
-void run_as_superuser(const char* sql, std::initializer_list<const char*> arguments) {
-    Vec<Oid> types;
-    Vec<Datum> values;
-    for (const char* argument : arguments) {
-        types.push(TEXTOID);
-        values.push(CStringGetTextDatum(argument));
-    }
-
-    Oid user = InvalidOid;
-    int security = 0;
-    GetUserIdAndSecContext(&user, &security);
-    SetUserIdAndSecContext(BOOTSTRAP_SUPERUSERID,
-                           security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-    const int level = NewGUCNestLevel();
-    set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                      false);
-    pg::with_latest_snapshot([&] {
-        SPI_connect();
-        SPI_execute_with_args(sql, types.size(), types.begin(), values.begin(), nullptr, false, 0);
-        SPI_finish();
-    });
-    AtEOXact_GUC(false, level);
-    SetUserIdAndSecContext(user, security);
-}
-
 const char* job_name(Oid view) { return format("helios_mv {}", view); }
 
 const char* job_command(Oid view) {
@@ -129,6 +104,7 @@ const char* translate(const catalog::Options& options) {
     return as_cron(*std::get_if<Cron>(&schedule.cadence), options);
 }
 
+// Jobs belong to the views' owners, who need no rights in pg_cron's schema.
 void update_job(const catalog::View& view) {
     if (!is_installed()) return;
     if (!view.options.uses_pg_cron || view.options.refresh != catalog::Mode::Scheduled) return remove_job(view.oid);
@@ -138,18 +114,19 @@ void update_job(const catalog::View& view) {
     const char* owner = GetUserNameFromId(pg::relation_owner(view.oid), false);
 
     // A job under a former owner, or one that a dump brought along under the view's former OID.
-    run_as_superuser(
+    pg::run_sql_as_superuser(
         "DELETE FROM cron.job WHERE database = current_database() AND CASE WHEN jobname = $1 THEN username <> $3 "
         "ELSE jobname ~ '^helios_mv [0-9]+$' AND command = $2 END",
         {name, command, owner});
-    run_as_superuser(
+    pg::run_sql_as_superuser(
         "SELECT cron.alter_job(cron.schedule_in_database($1, $4, $2, current_database(), $3), active => $5::boolean)",
         {name, command, owner, translate(view.options), view.options.enabled ? "true" : "false"});
 }
 
 void remove_job(Oid view) {
     if (!is_installed()) return;
-    run_as_superuser("DELETE FROM cron.job WHERE database = current_database() AND jobname = $1", {job_name(view)});
+    pg::run_sql_as_superuser("DELETE FROM cron.job WHERE database = current_database() AND jobname = $1",
+                             {job_name(view)});
 }
 
 }  // namespace helios::schedule::pg_cron

@@ -98,7 +98,7 @@ private:
     }
 
     bool is_loading() {
-        if (!is_loading_) pg::with_latest_snapshot([&] { is_loading_ = is_being_loaded(); });
+        if (!is_loading_) is_loading_ = is_being_loaded();
         return *is_loading_;
     }
 

@@ -38,6 +38,12 @@ bool is_dismissed() {
     return with_board([] { return self->dismissed; });
 }
 
+// The last round's due time came from the old settings. The launcher cannot dismiss a worker that is just starting.
+void follow_settings() {
+    if (pg::reload_settings_if_asked()) owes_round = true;
+    if (settings.max_concurrent_refreshes == 0) with_board([] { self->dismissed = true; });
+}
+
 // Runs after the process has left the database, because it is registered before connecting.
 void release_slot(int exit_code, Datum /*unused*/) {
     with_board([&] {
@@ -131,8 +137,7 @@ private:
 // Takes the next round off the board. Returns false if it is time to leave instead.
 bool await_work(TimestampTz not_before) {
     const TimestampTz leave_at = seconds_after(GetCurrentTimestamp(), kLinger);
-    while (!is_dismissed()) {
-        if (pg::reload_settings_if_asked()) owes_round = true;  // the last one's due time came from the old settings
+    for (follow_settings(); !is_dismissed(); follow_settings()) {
         const TimestampTz now = GetCurrentTimestamp();
         if (now < not_before) {
             pg::sleep_until(not_before);

@@ -5,7 +5,6 @@ CREATE FUNCTION helios_store.capture() RETURNS trigger LANGUAGE c AS 'MODULE_PAT
 -- The condition of a trigger. Its first argument keeps SQL from calling it.
 CREATE FUNCTION helios_store.needs_new_row(internal, source int8, partition int8) RETURNS bool
 LANGUAGE c AS 'MODULE_PATHNAME', 'helios_needs_new_row';
-GRANT EXECUTE ON FUNCTION helios_store.needs_new_row TO PUBLIC;
 
 CREATE FUNCTION helios_store.image(VARIADIC "any") RETURNS bytea
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_image';
@@ -15,7 +14,6 @@ LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_key_hash';
 
 CREATE FUNCTION helios_store.unless_among(anyelement, anyarray) RETURNS bool
 LANGUAGE c STABLE PARALLEL SAFE COST 0.01 AS 'MODULE_PATHNAME', 'helios_unless_among';
-GRANT EXECUTE ON FUNCTION helios_store.unless_among TO PUBLIC;
 
 CREATE FUNCTION helios_store.single_row(int8) RETURNS bool
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_single_row';
@@ -55,7 +53,6 @@ CREATE AGGREGATE helios_store.sum(numeric) (
     SFUNC = helios_store.sum_add, STYPE = internal, SSPACE = 128, FINALFUNC = helios_store.sum_result,
     COMBINEFUNC = helios_store.state_combine, SERIALFUNC = helios_store.state_send,
     DESERIALFUNC = helios_store.state_receive, PARALLEL = SAFE);
-GRANT EXECUTE ON FUNCTION helios_store.sum TO PUBLIC;
 
 COMMENT ON FUNCTION helios_store.capture IS 'The trigger that captures changes to the sources of views';
 COMMENT ON FUNCTION helios_store.needs_new_row IS 'Notes an insertion, unless a view needs the row itself';

@@ -5,6 +5,7 @@
 #include "helios/storage/layout.hpp"
 
 extern "C" {
+#include "access/toast_compression.h"
 #include "commands/comment.h"
 #include "commands/tablespace.h"
 #include "parser/scansup.h"
@@ -48,6 +49,33 @@ AttrNumber counterpart(Oid from, AttrNumber attnum, Oid view) {
     const AttrNumber found = get_attnum(view, get_attname(from, attnum, false));
     return found != InvalidAttrNumber && get_atttype(view, found) == get_atttype(from, attnum) ? found
                                                                                                : InvalidAttrNumber;
+}
+
+const char* name_of_storage(char storage) {
+    if (storage == TYPSTORAGE_PLAIN) return "plain";
+    if (storage == TYPSTORAGE_EXTERNAL) return "external";
+    return storage == TYPSTORAGE_MAIN ? "main" : "extended";
+}
+
+// The commands that give a new column the settings of this one.
+List* settings_of(Oid relid, AttrNumber attnum) {
+    HeapTuple tuple = SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(relid), Int16GetDatum(attnum));
+    const auto* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
+    List* settings = NIL;
+    const auto set = [&](AlterTableType what, void* value) {
+        settings = lappend(settings, pg::alteration(what, NameStr(column->attname), value));
+    };
+    bool is_null = false;
+    const int target = DatumGetInt16(SysCacheGetAttr(ATTNUM, tuple, Anum_pg_attribute_attstattarget, &is_null));
+    if (!is_null && target >= 0) set(AT_SetStatistics, makeInteger(target));
+    for (auto* option : each<DefElem>(untransformRelOptions(get_attoptions(relid, attnum)))) {
+        if (std::string_view(option->defname).starts_with("n_distinct")) set(AT_SetOptions, lappend(NIL, option));
+    }
+    if (column->attstorage != get_typstorage(column->atttypid))
+        set(AT_SetStorage, makeString(pstrdup(name_of_storage(column->attstorage))));
+    if (CompressionMethodIsValid(column->attcompression))
+        set(AT_SetCompression, makeString(pstrdup(GetCompressionMethodName(column->attcompression))));
+    return settings;
 }
 
 bool has_all_columns(Relation index, const AttrMap* columns) {
@@ -108,14 +136,35 @@ void aim_at_storage(IndexStmt* statement, Oid view, Oid storage) {
     statement->relation = pg::name_of(storage);
 }
 
-void add_index(IndexStmt* statement, Oid view, Oid storage) {
-    aim_at_storage(statement, view, storage);
-    pg::define_index(storage, statement);
-    CommandCounterIncrement();
+void tune_columns(const Tuning& tuning, Oid storage) { pg::alter_relation(storage, tuning.column_settings); }
+
+void reset_columns(const Tuning& tuning, Oid from) {
+    List* resets = copy(tuning.column_settings);
+    for (auto* command : each<AlterTableCmd>(resets)) {
+        const Oid type = get_atttype(from, get_attnum(from, command->name));
+        if (command->subtype == AT_SetStatistics) command->def = as_node(makeInteger(-1));
+        if (command->subtype == AT_SetCompression) command->def = as_node(makeString(pstrdup("default")));
+        if (command->subtype == AT_SetStorage)
+            command->def = as_node(makeString(pstrdup(name_of_storage(get_typstorage(type)))));
+        if (command->subtype != AT_SetOptions) continue;
+        command->subtype = AT_ResetOptions;
+        linitial_node(DefElem, castNode(List, command->def))->arg = nullptr;
+    }
+    pg::alter_relation(from, resets);
+}
+
+void add_indexes(const Tuning& tuning, Oid view, Oid storage) {
+    for (IndexStmt* statement : tuning.indexes) {
+        aim_at_storage(statement, view, storage);
+        pg::define_index(storage, statement);
+        CommandCounterIncrement();
+        if (statement == tuning.clustered)
+            pg::alter_relation(storage, lappend(NIL, pg::alteration(AT_ClusterOn, statement->idxname)));
+    }
 }
 
 // The only hidden column that such an index reads is the test of visibility, which is marked to be left out.
-Vec<IndexStmt*> indexes_to_carry(Oid from, int outputs, Oid view) {
+Tuning tuning_to_carry(Oid from, int outputs, Oid view) {
     Relation relation = table_open(from, AccessExclusiveLock);
     AttrMap* columns = make_attrmap(RelationGetNumberOfAttributes(relation));
     for (int i = 0; i < columns->maplen; i++)
@@ -123,7 +172,12 @@ Vec<IndexStmt*> indexes_to_carry(Oid from, int outputs, Oid view) {
     const List* indexes = RelationGetIndexList(relation);
     table_close(relation, NoLock);
 
-    Vec<IndexStmt*> statements;
+    Tuning tuning;
+    for (int i = 0; i < outputs; i++) {
+        if (columns->attnums[i] != InvalidAttrNumber)
+            tuning.column_settings =
+                list_concat(tuning.column_settings, settings_of(from, static_cast<AttrNumber>(i + 1)));
+    }
     for (int i = 0; i < list_length(indexes); i++) {
         if (from != view && is_own_index(list_nth_oid(indexes, i))) continue;
         Relation index = index_open(list_nth_oid(indexes, i), AccessShareLock);
@@ -131,11 +185,12 @@ Vec<IndexStmt*> indexes_to_carry(Oid from, int outputs, Oid view) {
             ereport(NOTICE, errmsg("index \"%s\" is dropped, because one of its columns is gone or has another type",
                                    RelationGetRelationName(index)));
         } else if (index->rd_index->indisvalid) {
-            statements.push(clone_index(index, columns));
+            tuning.indexes.push(clone_index(index, columns));
+            if (index->rd_index->indisclustered) tuning.clustered = tuning.indexes.back();
         }
         index_close(index, NoLock);
     }
-    return statements;
+    return tuning;
 }
 
 Oid find_user_index(const char* name, Oid schema) {

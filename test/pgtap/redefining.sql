@@ -14,6 +14,10 @@ GRANT SELECT, TRIGGER ON sale TO regress_owner;
 CREATE FUNCTION indexes(of regclass) RETURNS text
 RETURN (SELECT string_agg(regexp_replace(definition, 'CREATE |INDEX |ON .* USING btree ', '', 'g'), '; ' ORDER BY index::text)
         FROM helios.indexes WHERE view = of AND NOT automatic);
+CREATE FUNCTION tuning(of regclass) RETURNS text
+RETURN (SELECT concat_ws('|', attstattarget, array_to_string(ARRAY(SELECT o FROM unnest(attoptions) o WHERE o ~ '^n_'), ','),
+                         attstorage, attcompression, (SELECT indexrelid::regclass FROM pg_index WHERE indrelid = attrelid AND indisclustered))
+        FROM pg_attribute JOIN helios.views ON attrelid = storage_table WHERE view = of AND attname = 'shop');
 CREATE FUNCTION triggers(regclass) RETURNS int8 RETURN (SELECT count(*) FROM pg_trigger WHERE tgrelid = $1);
 
 -- A new query
@@ -85,6 +89,24 @@ SELECT lives_ok($$SELECT helios.alter_view('sizes', query => 'SELECT count(*) AS
 SELECT throws_ok($$SELECT helios.alter_view('sizes', query => 'SELECT count(*) AS n FROM sale GROUP BY shop')$$, '23505', NULL,
                  'until they show');
 DROP MATERIALIZED VIEW sizes;
+
+-- The settings of a column, and the index to cluster on, go wherever the rows go.
+CREATE MATERIALIZED VIEW tuned AS SELECT id, shop FROM sale;
+CREATE INDEX tuned_shop ON tuned (shop);
+ALTER MATERIALIZED VIEW tuned ALTER shop SET STATISTICS 7, ALTER shop SET (n_distinct = 3), ALTER shop SET STORAGE main,
+    ALTER shop SET COMPRESSION pglz, CLUSTER ON tuned_shop;
+\set tuning '''7|n_distinct=3|m|p|helios_store.tuned_shop'''
+SELECT helios.adopt_view('tuned', refresh => 'manual') \gset
+SELECT is(tuning('tuned'), :tuning, 'tuning is kept through adoption');
+SELECT is_empty($$SELECT attname FROM pg_attribute WHERE attrelid = 'tuned'::regclass
+                  AND (attstattarget >= 0 OR attoptions::text ~ 'n_distinct' OR attstorage = 'm' OR attcompression <> '')$$,
+                'and leaves the view itself');
+SELECT helios.alter_view('tuned', query => 'SELECT shop, amount FROM sale') \gset
+SELECT is(tuning('tuned'), :tuning, 'through a new query');
+SELECT helios.alter_view('tuned', storage => 'memory') \gset
+SELECT is(tuning('tuned'), :tuning, 'and through a change of storage');
+SELECT lives_ok($$SELECT helios.alter_view('tuned', query => 'SELECT id AS shop FROM sale')$$, 'but not through a change of type');
+DROP MATERIALIZED VIEW tuned;
 
 -- Adopting
 SET ROLE regress_owner;

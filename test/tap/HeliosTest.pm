@@ -196,11 +196,10 @@ sub set_setting
 	$node->poll_query_until('postgres', "SHOW helios.$name", $value) or die "helios.$name did not become $value";
 }
 
-# A worker that has been launched has a slot before it shows in pg_stat_activity.
 sub stop_workers
 {
 	set_setting('max_concurrent_refreshes', 0);
-	wait_for("SELECT true WHERE 'helios_mv worker' NOT IN (SELECT type FROM helios_store.background_workers())");
+	wait_for("SELECT true WHERE NOT EXISTS (SELECT FROM $WORKERS)");
 }
 
 # Workers see what the function does all at once, and from the start of a round.

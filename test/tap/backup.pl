@@ -19,6 +19,7 @@ run(qq{
 	$SHOP_WRITES $SHOP_VIEWS
 	CREATE MATERIALIZED VIEW unfilled WITH (helios.refresh = 'on_commit') AS TABLE shops WITH NO DATA;
 	ALTER MATERIALIZED VIEW by_town SET (helios.max_staleness = '1 min', fillfactor = 70);
+	ALTER MATERIALIZED VIEW by_town ALTER town SET STORAGE main, ALTER town SET COMPRESSION pglz, ALTER town SET (n_distinct = 3);
 	CREATE UNIQUE INDEX towns ON by_town (town);
 	CLUSTER by_town USING towns;
 	COMMENT ON MATERIALIZED VIEW by_town IS 'by town';
@@ -31,6 +32,7 @@ run("SELECT helios.add_rewrite_rule('cheap', 'SELECT count(*) FROM sales WHERE a
 my $description = q{
 	SELECT view, definition, refresh, schedule, timezone, real_time, max_staleness, obj_description(view),
 		v.relowner::regrole, v.relacl, has_column_privilege('reader', view, 1::int2, 'SELECT'), s.relacl, s.reloptions,
+		ARRAY(SELECT (attstorage, attcompression, attoptions::text ~ 'n_distinct') FROM pg_attribute WHERE attrelid = s.oid AND attname = 'town'),
 		ARRAY(SELECT pg_get_indexdef(indexrelid) || indisclustered FROM pg_index WHERE indrelid = s.oid ORDER BY 1)
 	FROM helios.views, pg_class v, pg_class s WHERE v.oid = view AND s.oid = storage_table ORDER BY view::text;
 };

@@ -10,6 +10,13 @@ Query* parse_definition(const char* text);
 void check_definition(Query* query);
 Vec<const char*> column_names(const Query* query);
 
+// Raise an error for a query that is beyond what a view may have.
+void check_length(size_t bytes);
+void check_limits(const Query* query);
+
+// Raises an error if `definition`, which is or is to become that of `view`, reads it at any depth.
+void refuse_cycle(Oid view, Oid definition);
+
 // Analyzes a definition as a view with the current user as its owner would.
 delta::Program* analyze_definition(const Query* query, const catalog::Options& options = {});
 
@@ -18,8 +25,5 @@ void check_method(const catalog::Options& options, const delta::Program& program
 
 // Says in a notice why the view is recomputed, or which indexes its upkeep lacks.
 void tell_what_matters(const char* name, const catalog::Options& options, const delta::Program& program);
-
-// The statements that would create the indexes which upkeep lacks.
-Vec<const char*> missing_indexes(const delta::Program& program);
 
 }  // namespace helios::commands

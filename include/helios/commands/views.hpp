@@ -1,7 +1,6 @@
 // Creating, changing and dropping views, for the functions and the statements alike.
 #pragma once
 
-#include "helios/commands/ddl.hpp"
 #include "helios/commands/definition.hpp"
 #include "helios/storage/tuning.hpp"
 
@@ -20,24 +19,19 @@ void drop_view(Oid view, bool cascade);
 // Drops what belonged to a view whose own relation is gone.
 void drop_remains(const catalog::View& view);
 
-// Adds a view from a dump to the list of views, with the options in its security label.
-void register_restored_view(Oid view, const char* label);
-
 void require_owner(Oid view);
 void require_maintainer(Oid view);
+
+// The server checks the relation that a statement names, but a query on a view has only its stores open.
+void require_unused(const catalog::View& view, const char* command);
 
 // The stored rows that the active snapshot sees.
 int64 count_rows(const catalog::View& view);
 
+// A free name for one of the relations behind a view.
+const char* internal_name(const char* view, const char* kind);
+
 // Gives what is behind the view the names that it and its columns now have.
 void follow_names(Oid oid);
-
-// Runs a statement that is about a view or one of its indexes. Returns false if it is about neither.
-// `pass_on` hands a statement to the server. `statement` is not changed.
-bool run_view_statement(const Node* statement, const char* text, bool is_top_level, QueryCompletion* completion,
-                        Fn<void(Node*)> pass_on);
-void refuse_writing(Oid relid);
-
-void install_utility_hook();
 
 }  // namespace helios::commands

@@ -36,7 +36,6 @@ bool is_sql_json(const Node* node);
 bool may_read(Query* query, bool report);
 bool may_run(PlannedStmt* plan, bool report);
 bool may_execute(Oid function, Oid role);
-bool may_create_in(Oid schema, Oid role);
 bool owns_relation(Oid relid, Oid role);
 bool may_maintain(Oid relid, Oid role);
 

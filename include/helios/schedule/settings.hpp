@@ -15,5 +15,6 @@ struct Settings {
 };
 
 extern Settings settings;
+void define_settings();
 
 }  // namespace helios::schedule

@@ -13,6 +13,10 @@ void install_hooks();
 // Asks for a round in this database once the transaction commits.
 void ring_at_commit();
 
+// Keeps workers out until reopen_databases(), as the transaction ends. The statement itself waits for a straggler.
+void close_database(const char* name, bool to_copy = false);
+void reopen_databases();
+
 // Tells workers that this session may be about to fill the views that await their rows.
 void note_loading();
 

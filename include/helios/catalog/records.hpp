@@ -1,0 +1,18 @@
+// For this folder alone: the rows of the extension's tables, and word of changes to them.
+#pragma once
+
+#include "helios/catalog/view.hpp"
+
+namespace helios::catalog {
+
+// Without its invalidations.
+View view_from(Row row);
+Invalidation invalidation_from(Row row);
+
+// Tells this backend at once, and the others at commit, that the list of views has changed.
+void announce_change();
+
+// How many of those this backend has heard of.
+uint64 announcements();
+
+}  // namespace helios::catalog
