@@ -6,6 +6,10 @@
 #include "helios/pg/compat.hpp"
 #include "helios/storage/remains.hpp"
 
+extern "C" {
+#include "catalog/pg_extension.h"
+}
+
 namespace helios::storage {
 namespace {
 
@@ -31,6 +35,15 @@ void flush(Oid run) {
     table_endscan(scan);
     ExecDropSingleTupleTableSlot(slot);
     table_close(relation, NoLock);
+}
+
+// pg_dump locks no materialized view, and fails if one is dropped under it. It begins by reading pg_extension.
+bool may_be_dumping() {
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, ExtensionRelationId);
+    int readers = 0;
+    GetLockConflicts(&tag, AccessExclusiveLock, &readers);
+    return readers > 0;
 }
 
 class StoreWithRun final : public Store {
@@ -191,7 +204,7 @@ void drop_old_runs(const catalog::View& view, const Vec<Oid>& runs) {
         return run == present->run || !TransactionIdPrecedes(made_by, horizon) ||
                !ConditionalLockRelationOid(run, AccessExclusiveLock);
     });
-    if (unused.empty()) return;
+    if (unused.empty() || may_be_dumping()) return;
     catalog::View changed = catalog::get_view(view.oid);
     changed.stores.erase_if([&](Oid store) { return unused.contains(store); });
     catalog::save_view(changed);

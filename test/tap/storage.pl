@@ -36,8 +36,13 @@ eventually('SELECT count(*) FROM helios_store.hybrid_rows', '0', 'the worker com
 is(run($totals), all_are(2223), 'which has the right rows');
 is($reader->query_safe($totals), all_are(4500), 'an older snapshot reads the runs of its time');
 $reader->query_safe('COMMIT');
-$reader->quit;
+$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM pg_extension');
 run("DELETE FROM item WHERE id = 1; $refresh");
+is($reader->query_safe("SELECT bool_and(pg_get_viewdef(oid) <> '') FROM pg_class WHERE relkind = 'm'"), 't',
+	'no run is dropped under a transaction that reads the catalogs as pg_dump does');
+$reader->query_safe('COMMIT');
+$reader->quit;
+run("DELETE FROM item WHERE id = 10; $refresh");
 eventually(runs_of('columnar'), '1', 'old runs are dropped once no snapshot needs them');
 
 # A prepared transaction would hold the lock on a group of any other immediate view.
