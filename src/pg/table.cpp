@@ -171,6 +171,14 @@ Oid relation_owner(Oid relid) {
     return owner;
 }
 
+double estimated_rows_in(Relation table) {
+    BlockNumber pages = 0;
+    double rows = 0;
+    double all_visible = 0;
+    estimate_rel_size(table, nullptr, &pages, &rows, &all_visible);
+    return pages > 0 ? rows * RelationGetNumberOfBlocks(table) / pages : 0;
+}
+
 const char* relation_name(Oid relid) {
     return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relid)));
 }

@@ -84,7 +84,6 @@ bool is_still_fresh(const catalog::View& view, Snapshot snapshot) {
     return lull_of(view, snapshot) == last_fresh(view);
 }
 
-// The planner takes a table that was never vacuumed to have ten pages at least.
 double estimated_rows(const Vec<Oid>& tables, int64 dead) {
     double total = 0;
     double counted = 0;
@@ -93,12 +92,8 @@ double estimated_rows(const Vec<Oid>& tables, int64 dead) {
         Relation table = try_table_open(relid, NoLock);
         if (table == nullptr) continue;
         if (RELKIND_HAS_TABLE_AM(table->rd_rel->relkind) && (RelationIsPermanent(table) || !RecoveryInProgress())) {
-            BlockNumber pages = 0;
-            double rows = 0;
-            double all_visible = 0;
-            estimate_rel_size(table, nullptr, &pages, &rows, &all_visible);
             counted += std::max(table->rd_rel->reltuples, 0.0F);
-            if (pages > 0) total += rows * RelationGetNumberOfBlocks(table) / pages;
+            total += pg::estimated_rows_in(table);
         }
         table_close(table, NoLock);
     }

@@ -52,16 +52,6 @@ void find_survivors(const Layers& layers, const pg::Buffer& removed, pg::Buffer*
     });
 }
 
-double rows_in(Oid relid) {
-    Relation relation = table_open(relid, NoLock);
-    BlockNumber pages = 0;
-    double rows = 0;
-    double all_visible = 0;
-    estimate_rel_size(relation, nullptr, &pages, &rows, &all_visible);
-    table_close(relation, NoLock);
-    return rows;
-}
-
 // A survivor gets a tombstone of its own, so that its key is not looked for in the run once it has left the heap.
 void settle(const Layers& layers, const Layout& layout) {
     const int width = layout.types.size();
@@ -153,7 +143,9 @@ bool compact(const catalog::View& view, const Layout& layout, bool is_looked_up)
     if (recent == 0) return false;
 
     const Layers layers(view.storage(), nullptr, entry->run);
-    const double older = rows_in(entry->run);
+    Relation run = table_open(entry->run, NoLock);
+    const double older = pg::estimated_rows_in(run);
+    table_close(run, NoLock);
     if (layout.backend == catalog::Storage::Hybrid && recent <= kMostRecentShare * older) {
         if (layers.unsettled > 0) settle(layers, layout);
         layers.release();
