@@ -140,6 +140,15 @@ TRUNCATE :storage_table;
 SELECT helios.create_view('empty', 'TABLE sale', storage => 'memory', refresh => 'manual', with_data => false);
 TABLE empty;
 
+-- A recomputation does not compare each new row with all the old ones.
+CREATE TABLE meter AS SELECT id, 0 AS reading FROM generate_series(1, 2000) id;
+SELECT helios.create_view('meters', 'TABLE meter', refresh => 'manual');
+UPDATE meter SET reading = id % 2;
+BEGIN;
+SELECT rows_written FROM helios.refresh_view('meters', 'full');
+SELECT pg_stat_get_xact_blocks_fetched(storage_table) < 20 * 2000 AS is_linear FROM helios.views WHERE view_name = 'meters';
+COMMIT;
+
 DROP SCHEMA storages CASCADE;
 DROP EXTENSION IF EXISTS citus_columnar;
 DROP ACCESS METHOD IF EXISTS columnar;

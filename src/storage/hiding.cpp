@@ -2,6 +2,8 @@
 // and leaves the indexes usable, which a security barrier would not.
 #include "helios/storage/hiding.hpp"
 
+#include "helios/storage/sieve.hpp"
+
 namespace helios::storage {
 namespace {
 
@@ -12,6 +14,12 @@ int64 number_of(Datum key, Oid type) {
 struct Keys {
     Oid type;
     Vec<int64> sorted = {};
+    Sieve sieve = {};
+
+    bool contain(Datum key) const {
+        const int64 number = number_of(key, type);
+        return sieve.may_hold(number) && std::ranges::binary_search(sorted, number);
+    }
 };
 
 Keys* keys_in(ArrayType* array) {
@@ -24,6 +32,8 @@ Keys* keys_in(ArrayType* array) {
         if (!is_null) keys->sorted.push(number_of(key, keys->type));
     }
     std::ranges::sort(keys->sorted);
+    keys->sieve = Sieve(keys->sorted.size());
+    for (const int64 number : keys->sorted) keys->sieve.add(number);
     return keys;
 }
 
@@ -53,7 +63,6 @@ HELIOS_FUNCTION(helios_unless_among) {
     FmgrInfo* call = fcinfo->flinfo;
     if (call->fn_extra == nullptr)
         call->fn_extra = in_context(call->fn_mcxt, [&] { return storage::keys_in(PG_GETARG_ARRAYTYPE_P(1)); });
-    const auto* keys = static_cast<storage::Keys*>(call->fn_extra);
-    fcinfo->isnull = std::ranges::binary_search(keys->sorted, storage::number_of(PG_GETARG_DATUM(0), keys->type));
+    fcinfo->isnull = static_cast<storage::Keys*>(call->fn_extra)->contain(PG_GETARG_DATUM(0));
     PG_RETURN_BOOL(true);
 }

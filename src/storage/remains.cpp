@@ -20,7 +20,7 @@ Remains::Remains(Relation store, const Layout& layout, Fn<void(ItemPointer)> rem
       scratch_(new_context("helios row")),
       slot_(table_slot_create(store, nullptr)) {
     const size_t bytes = std::min<size_t>(maintenance_work_mem * size_t{1024}, MaxAllocSize);
-    const auto most = static_cast<int>(std::bit_floor(bytes / (sizeof(Entry) + sizeof(int))));
+    const auto most = static_cast<int>(std::bit_floor(bytes / (sizeof(Entry) + sizeof(int) + sizeof(uint8))));
     TableScanDesc scan = table_beginscan(store, GetActiveSnapshot(), 0, nullptr);
     while (table_scan_getnextslot(scan, ForwardScanDirection, slot_)) {
         CHECK_FOR_INTERRUPTS();
@@ -37,8 +37,12 @@ Remains::Remains(Relation store, const Layout& layout, Fn<void(ItemPointer)> rem
 
     mask_ = std::bit_ceil(static_cast<uint32>(entries_.size())) - 1;
     buckets_ = make_array<int>(mask_ + 1);
-    for (int number = entries_.size(); number > 0; number--)
-        entries_[number - 1].next = std::exchange(bucket_of(entries_[number - 1].hash), number);
+    sieve_ = Sieve(entries_.size());
+    for (int number = entries_.size(); number > 0; number--) {
+        Entry& entry = entries_[number - 1];
+        entry.next = std::exchange(bucket_of(entry.hash), number);
+        sieve_.add(entry.hash);
+    }
 }
 
 Row Remains::row_in_slot() const {
@@ -51,6 +55,7 @@ bool Remains::claim(Row row) {
     MemoryContextReset(scratch_);
     return in_context(scratch_, [&] {
         const auto hash = static_cast<uint32>(contents_.hash(row));
+        if (!sieve_.may_hold(hash)) return false;
         for (int* link = &bucket_of(hash); *link != 0; link = &entries_[*link - 1].next) {
             Entry& entry = entries_[*link - 1];
             if (entry.hash != hash || !table_tuple_fetch_row_version(store_, &entry.tid, SnapshotAny, slot_) ||
@@ -71,6 +76,7 @@ void Remains::finish(Fn<void(ItemPointer)> remove) {
     }
     MemoryContextDelete(scratch_);
     pfree(buckets_);
+    sieve_.release();
     if (!entries_.empty()) pfree(entries_.begin());
 }
 

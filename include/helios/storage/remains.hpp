@@ -3,6 +3,7 @@
 
 #include "helios/aggregate/identity.hpp"
 #include "helios/storage/layout.hpp"
+#include "helios/storage/sieve.hpp"
 
 namespace helios::storage {
 
@@ -34,6 +35,7 @@ private:
     MemoryContext scratch_;
     TupleTableSlot* slot_;
     Vec<Entry> entries_;
+    Sieve sieve_;
     int* buckets_;
     uint32 mask_;
 };
