@@ -43,7 +43,8 @@ CASES = [
         peers=(PgIvm,),
         group="(value % 100)",
     ),
-    Case("a million groups", 1_000_000, "id", peers=PEERS, group="key"),
+    # TimescaleDB can keep this too, but takes over ten times as long as pg_ivm.
+    Case("a million groups", 1_000_000, "id", peers=(PgIvm,), group="key"),
     Case("1,000 partitions", 1_000_000, "id % 200", partitions=1000),
     Case(
         "six tables, one row of a dimension changed",

@@ -73,7 +73,6 @@ def load_all(keepers: list[Keeper], load: Callable[[Database], None], buckets: B
     for keeper in keepers:
         load(keeper.db)
         keeper.adapt_table(buckets)
-        keeper.db.run("CHECKPOINT")
 
 
 def available(bench: Bench, *kinds: type[Keeper]) -> tuple[type[Keeper], ...]:
