@@ -45,6 +45,13 @@ EXECUTE above(NULL);
 SELECT hits();
 RESET plan_cache_mode;
 
+-- The target of an INSERT is not matched against its views.
+SELECT helios.reset_rewrite_stats();
+BEGIN;
+INSERT INTO sale VALUES (0, 1, 'web', 1, 1, 1, '2024-01-01');
+ROLLBACK;
+SELECT total_queries FROM helios.rewrite_stats;
+
 -- Hits and misses are both remembered, until DDL on a table.
 SELECT helios.reset_rewrite_stats();
 PREPARE counters AS SELECT total_queries, rewrites, no_match, cache_hits, cache_misses FROM helios.rewrite_stats;

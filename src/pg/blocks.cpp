@@ -90,6 +90,27 @@ Expr* column_of(int index, int attnum, Type type) {
     return as_expr(makeVar(index, static_cast<AttrNumber>(attnum), type.oid, type.typmod, type.collation, 0));
 }
 
+void each_entry(const Query* query, Fn<void(const Query*, RangeTblEntry*)> visit) {
+    check_stack_depth();
+    if (query->hasSubLinks) {
+        return each_node(query, [&](Node* node) {
+            const Query* level = AS(Query, node);
+            for (auto* entry : each<RangeTblEntry>(level ? level->rtable : NIL)) visit(level, entry);
+        });
+    }
+    for (const auto* cte : each<CommonTableExpr>(query->cteList)) each_entry(castNode(Query, cte->ctequery), visit);
+    for (auto* entry : each<RangeTblEntry>(query->rtable)) {
+        visit(query, entry);
+        if (entry->rtekind == RTE_SUBQUERY) each_entry(entry->subquery, visit);
+    }
+}
+
+bool has_relation(const List* range_table, Oid relid) {
+    return std::ranges::any_of(each<RangeTblEntry>(range_table), [&](const RangeTblEntry* entry) {
+        return entry->rtekind == RTE_RELATION && entry->relid == relid;
+    });
+}
+
 void each_own_var(const void* tree, Fn<void(Var*)> visit) {
     any_node(tree, [&](Node* node, int depth) {
         if (Var* var = AS(Var, node); var != nullptr && static_cast<int>(var->varlevelsup) == depth) visit(var);

@@ -2,7 +2,6 @@
 // or computes a value that an outer join or a grouping set must be able to turn into NULL. All else stays opaque.
 #include "helios/rewrite/block.hpp"
 
-#include "helios/catalog/view.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/rewrite/facts.hpp"
 
@@ -171,9 +170,17 @@ bool only_selects(const Query* query) {
 
 bool Block::is_grouped() const { return groups_rows(query); }
 
-bool is_real_time_view(const RangeTblEntry* entry) {
+int add_storage(Query* query, const catalog::View& view) {
+    return pg::add_trusted_table(query, view.storage(), get_rel_relkind(view.storage()), false);
+}
+
+const catalog::View* view_named_by(const RangeTblEntry* entry) {
     const Oid oid = pg::expanded_view(entry);
-    const catalog::View* view = OidIsValid(oid) ? catalog::find_view(oid) : nullptr;
+    return OidIsValid(oid) ? catalog::find_view(oid) : nullptr;
+}
+
+bool is_real_time_view(const RangeTblEntry* entry) {
+    const catalog::View* view = view_named_by(entry);
     return view != nullptr && view->options.real_time;
 }
 

@@ -80,6 +80,7 @@ void evict(Entry* entry) {
     hash_search(cache.entries, &entry->hash, HASH_REMOVE, nullptr);
 }
 
+// The server's dlist_container() does not compile as C++.
 void trim() {
     while (hash_get_num_entries(cache.entries) > settings.cache_limit || cache.bytes > kMostBytes) {
         evict(reinterpret_cast<Entry*>(reinterpret_cast<char*>(dlist_tail_node(&cache.by_recency)) -

@@ -153,11 +153,11 @@ bool lock_without_waiting(const catalog::View& view) {
 
 Vec<Oid> tables_read(const Query* query) {
     Vec<Oid> tables;
-    pg::each_node(query, [&](Node* node) {
-        const auto* entry = AS(RangeTblEntry, node);
-        if (entry != nullptr && entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW)
+    pg::each_entry(query, [&](const Query* level, RangeTblEntry* entry) {
+        const bool is_target = level->resultRelation > 0 && entry == rt_fetch(level->resultRelation, level->rtable);
+        if (entry->rtekind == RTE_RELATION && entry->relkind != RELKIND_VIEW && !is_target)
             tables.push_unique(entry->relid);
-        if (entry != nullptr && is_real_time_view(entry)) tables.push_unique(pg::expanded_view(entry));
+        if (is_real_time_view(entry)) tables.push_unique(pg::expanded_view(entry));
     });
     return tables;
 }

@@ -85,6 +85,19 @@ Cost Planning::cost_of_testing(const Premises& premises) const {
     return cost;
 }
 
+const char* why_never_rewritten(const Query* query) {
+    if (!is_enabled()) return "helios.rewrite is off";
+    if ((query->commandType != CMD_SELECT && query->commandType != CMD_INSERT) || query->hasModifyingCTE)
+        return "the statement changes rows";
+    if (query->onConflict != nullptr) return "the statement has ON CONFLICT";
+    const char* reason = nullptr;
+    pg::each_entry(query, [&](const Query* level, RangeTblEntry* entry) {
+        if (level->rowMarks != NIL) reason = "the query locks rows";
+        if (entry->securityQuals != NIL) reason = "row security applies to the query";
+    });
+    return reason;
+}
+
 bool is_key_lookup(const Query* query) {
     if (list_length(query->rtable) != 1 || query->hasSubLinks) return false;
     Columns fixed;
@@ -97,8 +110,7 @@ bool is_key_lookup(const Query* query) {
     });
 }
 
-bool is_worth_matching(Query* query) {
-    if (!is_enabled() || IsInParallelMode() || !catalog::is_installed()) return false;
+bool is_worth_matching(const Query* query) {
     const Vec<Oid> tables = tables_read(query);
     if (!rules_on(tables).empty()) return true;
     const bool has_views =

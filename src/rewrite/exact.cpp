@@ -139,7 +139,7 @@ Node* from_outputs(const void* expr, const Query* definition, bool may_aggregate
 
 Query* scan_of(const catalog::View& view) {
     Query* query = pg::empty_select();
-    const int index = pg::add_trusted_table(query, view.storage(), get_rel_relkind(view.storage()), false);
+    const int index = add_storage(query, view);
     query->jointree->fromlist = lappend(NIL, pg::reference_to(index));
     return query;
 }

@@ -7,7 +7,6 @@
 #include "helios/rewrite/reading.hpp"
 #include "helios/rewrite/rules.hpp"
 #include "helios/rewrite/search.hpp"
-#include "helios/rewrite/settings.hpp"
 
 namespace helios::rewrite {
 namespace {
@@ -27,20 +26,12 @@ bool is_visible(Oid view) {
            has_privs_of_role(GetUserId(), ROLE_PG_MONITOR);
 }
 
-Reason why_never_rewritten(const Query* query) {
-    if (!is_enabled()) return {"helios.rewrite is off"};
-    if (IsolationIsSerializable()) return {"the transaction is serializable"};
-    if (query->onConflict != nullptr) return {"the statement has ON CONFLICT"};
-    if (!is_forced() && is_key_lookup(query) && rules_on(tables_read(query)).empty())
+Reason obstacle_to_search(const Query* query) {
+    if (const char* reason = why_never_rewritten(query)) return {reason};
+    if (const char* reason = why_tables_must_be_read()) return {reason};
+    if (!is_worth_matching(query) && is_key_lookup(query))
         return {"the query finds one row by a unique key, which is cheap already"};
-    Reason reason;
-    pg::each_node(query, [&](Node* node) {
-        const Query* level = AS(Query, node);
-        const auto* entry = AS(RangeTblEntry, node);
-        if (level != nullptr && level->rowMarks != NIL) reason = {"the query locks rows"};
-        if (entry != nullptr && entry->securityQuals != NIL) reason = {"row security applies to the query"};
-    });
-    return reason;
+    return {};
 }
 
 // A verdict for each view of the tables, in case the search never comes to it.
@@ -93,18 +84,15 @@ Vec<Verdict> one_for_each(const Vec<Verdict>& verdicts) {
 void add_row(ReturnSetInfo* result, const Verdict& verdict, Cost before) {
     const Row row = Row::allocate(kColumns);
     std::fill_n(row.nulls, kColumns, true);
-    const auto set_text = [&](Column column, const char* value) {
-        if (value != nullptr) row.set(column, CStringGetTextDatum(value));
-    };
     if (OidIsValid(verdict.view)) row.set(kView, ObjectIdGetDatum(verdict.view));
     row.set(kUsed, BoolGetDatum(verdict.progress == Progress::Used));
-    set_text(kStrategy, verdict.strategy);
-    set_text(kReason, print(verdict.reason));
-    set_text(kRule, verdict.rule);
+    pg::set_text(row, kStrategy, verdict.strategy);
+    pg::set_text(row, kReason, print(verdict.reason));
+    pg::set_text(row, kRule, verdict.rule);
     row.set(kCostBefore, Float8GetDatum(std::round(before * 100) / 100));
     if (verdict.statement != nullptr) {
         row.set(kCostAfter, Float8GetDatum(std::round(verdict.cost * 100) / 100));
-        set_text(kRewrittenSql, sql_of(verdict.statement));
+        pg::set_text(row, kRewrittenSql, sql_of(verdict.statement));
     }
     tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 }
@@ -123,7 +111,7 @@ HELIOS_FUNCTION(helios_explain_rewrite) {
     const Cost before = plan(query)->planTree->total_cost;
 
     Vec<Verdict> verdicts;
-    Reason obstacle = why_never_rewritten(query);
+    Reason obstacle = obstacle_to_search(query);
     const ErrorData* error = obstacle ? nullptr : pg::attempt([&] {
         search(copy(query), before, {CURSOR_OPT_PARALLEL_OK, nullptr, plan}, &verdicts);
     });

@@ -109,16 +109,14 @@ bool calls_grouping(const Query* query) {
     return pg::any_node(query->targetList, is_call) || pg::any_node(query->havingQual, is_call);
 }
 
-Outcome<const char*> compute_rows(const Block& block, Mapper& mapper, Query* query) {
-    const bool from_groups = mapper.view().contents.grouped;
-    if (from_groups && block.counts_duplicates) return Reason{"the view holds groups, and the query needs the rows"};
+Outcome<const char*> compute_rows(Mapper& mapper, Query* query) {
     for (auto* target : each<TargetEntry>(query->targetList)) {
         const SortGroupClause* key = get_sortgroupref_clause_noerr(target->ressortgroupref, query->distinctClause);
         Expr* value = key ? mapper.map_compared(folded(target->expr), key->eqop) : mapper.map(folded(target->expr));
         if (value == nullptr) return mapper.reason();
         target->expr = relabeled(value, pg::type_of(target->expr));
     }
-    return from_groups ? "distinct keys" : "rows";
+    return mapper.view().contents.grouped ? "distinct keys" : "rows";
 }
 
 }  // namespace
@@ -128,7 +126,7 @@ Outcome<const char*> compute_outputs(const Block& block, Mapper& mapper, Grain g
     const bool is_keyless = contents.grouped && contents.keys.empty();
     if (const Reason failure = is_keyless && !grain.is_one_row ? skip_empty_row(mapper, quals) : Reason{})
         return failure;
-    if (!block.is_grouped()) return compute_rows(block, mapper, query);
+    if (!block.is_grouped()) return compute_rows(mapper, query);
 
     GroupedOutputs outputs(block, mapper);
     if (const Reason failure = outputs.map_keys()) return failure;

@@ -28,13 +28,6 @@ int invalidations_of(const PlannedStmt* plan) {
     return static_cast<int>(sum);
 }
 
-bool reads(const Query* query, Oid relid) {
-    return pg::any_node(query, [&](Node* node, int) {
-        const auto* entry = AS(RangeTblEntry, node);
-        return entry != nullptr && entry->relid == relid;
-    });
-}
-
 // One execution of one guard.
 class Execution {
 public:
@@ -100,7 +93,8 @@ private:
     }
 
     bool reads_storage_of(const View& view) const {
-        return list_member_oid(rewrite_.plan->relationOids, view.storage()) || reads(rewrite_.query, view.storage());
+        return list_member_oid(rewrite_.plan->relationOids, view.storage()) ||
+               tables_read(rewrite_.query).contains(view.storage());
     }
 
     // Tests the rewrite's premises and brings its views up to date, the cheapest steps first. Returns what stopped it.
@@ -137,7 +131,7 @@ private:
 
     bool probes_find_nothing(const View& view, const storage::Overlay* overlay) const {
         return std::ranges::all_of(rewrite_.premises.probes, [&](const Query* query) {
-            if (!reads(query, view.storage())) return true;
+            if (!pg::has_relation(query->rtable, view.storage())) return true;
             const pg::Statement probe{copy(query), create_queryEnv(), request_->params};
             report_.buffers.append(storage::complete(probe, view, overlay, snapshot_));
             return finds_nothing(probe, snapshot_);
@@ -259,14 +253,10 @@ PlannedStmt* guard_rewrite(PlannedStmt* original, const Rewrite& rewrite, const 
 
 Vec<RangeTblEntry*> real_time_entries(Query* query) {
     Vec<RangeTblEntry*> entries;
-    pg::each_node(query, [&](Node* node) {
-        auto* entry = AS(RangeTblEntry, node);
-        const catalog::View* view = entry ? catalog::find_view(pg::expanded_view(entry)) : nullptr;
+    pg::each_entry(query, [&](const Query*, RangeTblEntry* entry) {
+        const catalog::View* view = view_named_by(entry);
         if (view == nullptr || (!view->options.real_time && view->options.is_plainly_stored())) return;
-        const auto is_storage = [&](const RangeTblEntry* inner) {
-            return inner->rtekind == RTE_RELATION && inner->relid == view->storage();
-        };
-        if (std::ranges::any_of(each<RangeTblEntry>(entry->subquery->rtable), is_storage)) entries.push(entry);
+        if (pg::has_relation(entry->subquery->rtable, view->storage())) entries.push(entry);
     });
     return entries;
 }

@@ -1,5 +1,5 @@
 // The stages of matching, in order.
-#include "helios/pg/compat.hpp"
+
 #include "helios/rewrite/mapper.hpp"
 #include "helios/rewrite/settings.hpp"
 
@@ -123,7 +123,7 @@ private:
         Vec<const char*> steps{kind.value};
         if (!all_tables(from).empty()) steps.push("joined to other tables");
         if (!needs.tables.empty()) steps.push("joined back");
-        host.tables.push(pg::add_trusted_table(query, view_.storage(), get_rel_relkind(view_.storage()), false));
+        host.tables.push(add_storage(query, view_));
         Premises premises{needs.preconditions};
         premises.add(premises_of(needs.gaps, host.quals, query->rtable, view.storage));
         host.tables.append(needs.tables);

@@ -31,7 +31,8 @@ uint64 contents_of(const delta::Program& program, const catalog::State& state) {
         hash = hash_combine64(hash, uint64{stage->store} << 32 | relation->rd_rel->relfilenode);
         table_close(relation, NoLock);
     }
-    return hash_combine64(hash, storage::encoded(const_cast<ItemPointer>(&state.tid)));
+    ItemPointerData version = state.tid;
+    return hash_combine64(hash, storage::encoded(&version));
 }
 
 // Takes the entry out, so that a nested read cannot evict it while it is in use.

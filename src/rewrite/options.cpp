@@ -18,12 +18,8 @@ Reason conflict_with(const catalog::View& view, const Query* query, const Histor
     if (history.named.contains(view.storage()) && !view.options.real_time) {
         return {"the statement also reads the view by name, as of its last refresh"};
     }
-    const auto reads_storage = [&](const RangeTblEntry* entry) {
-        return entry->rtekind == RTE_RELATION && entry->relid == view.storage();
-    };
     const auto is_below = [&](Oid used) { return view.relations.contains(catalog::get_view(used).storage()); };
-    if (std::ranges::any_of(each<RangeTblEntry>(query->rtable), reads_storage) ||
-        std::ranges::any_of(history.views, is_below)) {
+    if (pg::has_relation(query->rtable, view.storage()) || std::ranges::any_of(history.views, is_below)) {
         return {kOtherTables};
     }
     return {};

@@ -1,6 +1,7 @@
 #include "helios/rewrite/partitions.hpp"
 
 #include "helios/capture/triggers.hpp"
+#include "helios/pg/blocks.hpp"
 #include "helios/rewrite/merge.hpp"
 
 namespace helios::rewrite {
@@ -8,12 +9,6 @@ namespace {
 
 // Of reading a row and adding it to a group.
 constexpr Cost kTuplesPerRow = 3;
-
-// The partitions that the planner pruned are not in the range table.
-bool reads(const PlannedStmt* plan, Oid partition) {
-    return std::ranges::any_of(each<RangeTblEntry>(plan->rtable),
-                               [&](const RangeTblEntry* entry) { return entry->relid == partition; });
-}
 
 }  // namespace
 
@@ -24,8 +19,9 @@ std::optional<StaleSlices> StaleSlices::find(const catalog::View& view, const de
         !std::ranges::all_of(changed->tables, pg::try_lock) || !pg::try_lock(view.storage()) || !program.valid) {
         return std::nullopt;
     }
+    // The partitions that the planner pruned are not in the range table.
     if (plan != nullptr && freshness.replaced.empty())
-        changed->tables.erase_if([&](Oid partition) { return !reads(plan, partition); });
+        changed->tables.erase_if([&](Oid partition) { return !pg::has_relation(plan->rtable, partition); });
     std::optional<Vec<delta::Slice>> slices;
     pg::attempt([&] { delta::as_owner(view, [&] { slices = delta::slices_for(*program.slicing, changed->tables); }); });
     return slices ? std::optional(StaleSlices{view, program, freshness, *changed, *slices}) : std::nullopt;

@@ -6,6 +6,7 @@
 #include "helios/pg/planner.hpp"
 #include "helios/pg/remote.hpp"
 #include "helios/pg/views.hpp"
+#include "helios/rewrite/block.hpp"
 #include "helios/rewrite/guard.hpp"
 #include "helios/rewrite/orphans.hpp"
 #include "helios/rewrite/settings.hpp"
@@ -43,30 +44,25 @@ void require_visible_rows(const catalog::View& view) {
              "Retry the transaction.");
 }
 
-struct Findings {
-    bool has_functions = false;
-    bool needs_tables = false;
-    Vec<Oid> views;
-};
-
-Findings inspect(Query* query) {
-    Findings found;
-    pg::each_node(query, [&](Node* node) {
-        if (const auto* level = AS(Query, node)) {
-            found.needs_tables |= level->rowMarks != NIL || level->hasModifyingCTE;
-        } else if (const auto* entry = AS(RangeTblEntry, node)) {
-            found.needs_tables |= entry->securityQuals != NIL;
-            found.has_functions |= calls_user_function(entry);
-            const Oid relid = pg::expanded_view(entry);
-            const catalog::View* view = OidIsValid(relid) ? catalog::find_view(relid) : nullptr;
-            if (view == nullptr) return;
-            // Until a real-time view has the rows that it awaits, its definition answers.
-            if (view->awaits_rows() ? !view->options.real_time : view->signature == 0) require_populated(*view);
-            require_visible_rows(*view);
-            found.views.push_unique(relid);
-        }
-    });
+bool reads_user_functions(const Query* query) {
+    bool found = false;
+    pg::each_entry(query, [&](const Query*, RangeTblEntry* entry) { found |= calls_user_function(entry); });
     return found;
+}
+
+// Raises an error unless each view that the statement names can be read. Returns whether it names any.
+bool admit_named_views(const Query* query) {
+    Vec<const catalog::View*> views;
+    pg::each_entry(query, [&](const Query*, RangeTblEntry* entry) {
+        if (const catalog::View* view = view_named_by(entry)) views.push_unique(view);
+    });
+    for (const catalog::View* view : views) {
+        // Until a real-time view has the rows that it awaits, its definition answers.
+        if (view->awaits_rows() ? !view->options.real_time : view->signature == 0) require_populated(*view);
+        require_visible_rows(*view);
+        if (!InSecurityRestrictedOperation()) count_mention(view->oid);
+    }
+    return !views.empty();
 }
 
 // WHERE CURRENT OF needs a cursor to stand on the table's own row, which it finds only below these nodes.
@@ -85,11 +81,10 @@ Vec<Oid> real_time_views(Query* query) {
     return views;
 }
 
-bool may_rewrite(Query* query) {
-    const bool reads =
-        query->commandType == CMD_SELECT || (query->commandType == CMD_INSERT && query->onConflict == nullptr);
-    return reads && is_enabled() && !InSecurityRestrictedOperation() && !InNoForceRLSOperation() &&
-           !IsInParallelMode() && is_worth_matching(query);
+// Upkeep runs in a restricted operation, and the checks of foreign keys without forced row security.
+bool may_rewrite(const Query* query) {
+    return !InSecurityRestrictedOperation() && !InNoForceRLSOperation() && !IsInParallelMode() &&
+           why_never_rewritten(query) == nullptr && is_worth_matching(query);
 }
 
 PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamListInfo parameters, const Vec<Oid>& named,
@@ -116,15 +111,10 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
 PlannedStmt* plan_statement(Query* written, const char* text, int options, ParamListInfo parameters) {
     if (!catalog::is_installed()) return next_planner(written, text, options, parameters);
     Query* query = written;
-    Findings found = inspect(query);
-    PlannerGlobal* inlined = nullptr;
-    if (found.has_functions) {
-        inline_functions(query = copy(written), inlined = makeNode(PlannerGlobal));
-        found = inspect(query);
-    }
-    if (!InSecurityRestrictedOperation()) std::ranges::for_each(found.views, count_mention);
-    const Vec<Oid> named = found.views.empty() ? Vec<Oid>{} : real_time_views(query);
-    const bool rewrites = !found.needs_tables && may_rewrite(query);
+    PlannerGlobal* inlined = reads_user_functions(written) ? makeNode(PlannerGlobal) : nullptr;
+    if (inlined != nullptr) inline_functions(query = copy(written), inlined);
+    const Vec<Oid> named = admit_named_views(query) ? real_time_views(query) : Vec<Oid>{};
+    const bool rewrites = may_rewrite(query);
     if (named.empty() && !rewrites) return next_planner(written, text, options, parameters);
 
     PlannedStmt* plan = plan_guarded(query, text, options, parameters, named, rewrites);

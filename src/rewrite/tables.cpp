@@ -151,7 +151,7 @@ Outcome<Instance> instantiate(const Block& block, const catalog::View& view, con
     const delta::Shape& shape = *program.shape;
     Query* tables = pg::empty_select();
     tables->rtable = list_copy(block.query->rtable);
-    const int storage = pg::add_trusted_table(tables, view.storage(), get_rel_relkind(view.storage()), false);
+    const int storage = add_storage(tables, view);
     Translator translator(tables, pairing);
     Join* from = translator.translate(shape.input, false);
     reduce_outer_joins(*from);

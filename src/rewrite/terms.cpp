@@ -15,6 +15,15 @@ Vec<Term> product(const Vec<Term>& left, const Vec<Term>& right) {
     return terms;
 }
 
+// Without the casts that change an integer's type and not its value.
+Expr* without_widening(Expr* value) {
+    constexpr std::array kWidenings = {F_NUMERIC_INT2, F_NUMERIC_INT4, F_NUMERIC_INT8,
+                                       F_INT8_INT2,    F_INT8_INT4,    F_INT4_INT2};
+    const auto* cast = AS(FuncExpr, value);
+    const bool widens = cast != nullptr && std::ranges::find(kWidenings, cast->funcid) != kWidenings.end();
+    return widens ? without_widening(as_expr(linitial(cast->args))) : value;
+}
+
 }  // namespace
 
 bool is_exact_number(const Expr* value) {
@@ -23,14 +32,6 @@ bool is_exact_number(const Expr* value) {
 }
 
 Expr* as_numeric(Expr* value) { return pg::type_of(value).oid == NUMERICOID ? value : pg::cast(value, NUMERICOID); }
-
-Expr* without_widening(Expr* value) {
-    constexpr std::array kWidenings = {F_NUMERIC_INT2, F_NUMERIC_INT4, F_NUMERIC_INT8,
-                                       F_INT8_INT2,    F_INT8_INT4,    F_INT4_INT2};
-    const auto* cast = AS(FuncExpr, value);
-    const bool widens = cast != nullptr && std::ranges::find(kWidenings, cast->funcid) != kWidenings.end();
-    return widens ? without_widening(as_expr(linitial(cast->args))) : value;
-}
 
 std::optional<Vec<Term>> terms_of(Expr* value, Fn<bool(Expr*)> is_factor) {
     check_stack_depth();

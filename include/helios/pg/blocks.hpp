@@ -12,6 +12,12 @@ Query* empty_select();
 Node* reference_to(int index);
 Expr* column_of(int index, int attnum, Type type);
 
+// Calls `visit` for each range table entry at any depth. Quick, since it walks only expressions that have subqueries.
+void each_entry(const Query* query, Fn<void(const Query* level, RangeTblEntry* entry)> visit);
+
+// Whether the range table itself has an entry for the relation.
+bool has_relation(const List* range_table, Oid relid);
+
 // Calls `visit` for each Var, at any depth of `tree`, that belongs to the level which `tree` is or stands in.
 void each_own_var(const void* tree, Fn<void(Var*)> visit);
 

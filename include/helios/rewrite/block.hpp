@@ -1,6 +1,7 @@
 // One SELECT of a statement, with its simple subqueries merged in, ready to be compared with views.
 #pragma once
 
+#include "helios/catalog/view.hpp"
 #include "helios/rewrite/join.hpp"
 #include "helios/rewrite/outcome.hpp"
 
@@ -27,6 +28,12 @@ Outcome<Block> analyze_block(const Query* original, Demand demand);
 
 // The same block with each simple NOT EXISTS as a left join that finds no partner, if it has any.
 std::optional<Block> with_anti_joins(const Block& block);
+
+// Appends the view's storage to the range table, with no permission check, and returns its index.
+int add_storage(Query* query, const catalog::View& view);
+
+// The view that the entry was expanded from, or null.
+const catalog::View* view_named_by(const RangeTblEntry* entry);
 
 // Whether the entry reads a view's stored rows together with its pending changes.
 bool is_real_time_view(const RangeTblEntry* entry);

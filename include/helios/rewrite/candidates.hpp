@@ -6,7 +6,7 @@
 
 namespace helios::rewrite {
 
-// The tables and real-time views that a query reads, at any depth.
+// The tables and real-time views that a query reads, at any depth. The target of a write is not one.
 Vec<Oid> tables_read(const Query* query);
 
 // At most helios.max_views_to_consider views, the most promising first. `block` is null if the query has none.

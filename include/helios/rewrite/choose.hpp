@@ -25,11 +25,14 @@ struct Planning {
     Cost cost_of_testing(const Premises& premises) const;
 };
 
+// Why no view may be used for the statement, whichever there are, or null.
+const char* why_never_rewritten(const Query* query);
+
 // Whether the query finds one row by a unique key, which no view can do better.
 bool is_key_lookup(const Query* query);
 
 // A quick test that changes nothing: whether choose() could find anything.
-bool is_worth_matching(Query* query);
+bool is_worth_matching(const Query* query);
 
 // `original` is the plan of `query`, which the current user may run. `query` may be changed.
 std::optional<Rewrite> choose(Query* query, const PlannedStmt* original, const Planning& planning);

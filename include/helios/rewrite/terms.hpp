@@ -14,9 +14,6 @@ struct Term {
 bool is_exact_number(const Expr* value);
 Expr* as_numeric(Expr* value);
 
-// Without the casts that change an integer's type and not its value.
-Expr* without_widening(Expr* value);
-
 // `is_factor` says which parts to leave whole. Gives up on an expression of very many terms.
 std::optional<Vec<Term>> terms_of(Expr* value, Fn<bool(Expr*)> is_factor);
 
