@@ -139,7 +139,7 @@ class Bench:
             try:
                 with Database(name, server=server) as db:
                     if server != Server.PLAIN:
-                        db.run(f"CREATE EXTENSION {extension}")
+                        db.run(f"CREATE EXTENSION IF NOT EXISTS {extension}")
                     yield db
             finally:
                 admin.run(f"DROP DATABASE {name} WITH (FORCE)")

@@ -67,6 +67,12 @@ class Helios(Keeper):
         self.db.run(f"SELECT helios.refresh_view('{view}')")
 
 
+class Nobody(Keeper):
+    """Keeps no view. What a write takes here is the least that it can take under any of the others."""
+
+    name, extension = "bare", "plpgsql"
+
+
 class PgIvm(Keeper):
     """Indexes its views by itself. It takes no ORDER BY or LIMIT, so those move to the read."""
 

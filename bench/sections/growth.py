@@ -30,7 +30,7 @@ def update(one_in: int) -> str:
 
 def steps(shape: str, rows: int) -> Iterator[tuple[str, list[str], str]]:
     """Each step's label, what comes before it, and the statement to measure."""
-    create = f"CREATE MATERIALIZED VIEW kept WITH (helios.refresh = manual) AS {VIEWS[shape]}"
+    create = f"CREATE MATERIALIZED VIEW kept WITH (helios.refresh = manual, helios.real_time = true) AS {VIEWS[shape]}"
     refresh = "SELECT helios.refresh_view('kept', '{}')"
     full, incremental = refresh.format("full"), refresh.format("incremental")
     yield "create", ["DROP MATERIALIZED VIEW IF EXISTS kept"], create
@@ -54,11 +54,12 @@ def costs_at(bench: Bench, shape: str, rows: int, rounds: int) -> Costs:
     costs: Costs = {}
     with bench.database() as db:
         accounts.create(db, "bank", rows)
+        db.run(f"ALTER DATABASE {db.name} SET helios.rewrite = force", "SET helios.rewrite = force")
         for label, before, statement in steps(shape, rows):
             seconds, megabytes = zip(*(cost_of(db, before, statement) for _ in range(rounds)))
             costs[label] = median(seconds), max(*megabytes, LEAST_MEGABYTES)
             if statement == QUERIES[shape] and not db.uses_view(statement, "kept"):
-                bench.report.note("The query does not use the view.")
+                raise WrongAnswer(f"the {shape} view does not serve its query")
         db.run("SELECT helios.refresh_view('kept')", "SET helios.rewrite = off")
         if db.rows(f"(TABLE kept EXCEPT ALL {VIEWS[shape]}) UNION ALL ({VIEWS[shape]} EXCEPT ALL TABLE kept) LIMIT 1"):
             raise WrongAnswer(f"wrong rows in the {shape} view")

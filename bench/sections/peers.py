@@ -11,7 +11,7 @@ from functools import partial
 
 from database import Database
 from harness import TPCH_QUERIES, TWICE_THE_BETTER_PEER, Bench, Samples
-from keepers import PEERS, Buckets, Keeper, PgIvm, Refused
+from keepers import PEERS, Buckets, Keeper, Nobody, PgIvm, Refused
 from report import milliseconds
 from sections import awkward, refresh, warehouse
 
@@ -20,26 +20,30 @@ Change = Callable[[Database], list[str]]
 PARTS = ("write", "refresh and read")
 
 
-def change_and_read(keeper: Keeper, change: Change, samples: Samples) -> float:
-    statements = change(keeper.db)
-    write = keeper.db.seconds("BEGIN", *statements, "COMMIT")
+def write(keeper: Keeper, change: Change) -> float:
+    return keeper.db.seconds("BEGIN", *change(keeper.db), "COMMIT")
+
+
+def write_and_read(keeper: Keeper, change: Change, samples: Samples) -> float:
+    writing = write(keeper, change)
     started = time.perf_counter()
     keeper.refresh("kept")
     keeper.db.run(keeper.read_of("kept"))
-    rest = time.perf_counter() - started
-    for part, seconds in zip(PARTS, (write, rest)):
+    parts = writing, time.perf_counter() - started
+    for part, seconds in zip(PARTS, parts):
         samples.add(f"{keeper.name} {part}", seconds)
-    return write + rest
+    return sum(parts)
 
 
-def race(bench: Bench, label: str, keepers: list[Keeper], change: Change, rounds: int) -> None:
+def race(bench: Bench, label: str, keepers: list[Keeper], bare: Keeper, change: Change, rounds: int) -> None:
     samples = Samples()
+    runs = {keeper.name: partial(write_and_read, keeper, change, samples) for keeper in keepers}
     for _ in range(bench.rounds(rounds)):
-        samples.take_round({keeper.name: partial(change_and_read, keeper, change, samples) for keeper in keepers})
-    ours, *peers = names = [keeper.name for keeper in keepers]
-    times = [f"{name} {milliseconds(*(samples.median(f'{name} {part}') for part in PARTS))}" for name in names]
-    speed_up = min(samples.ratio(peer, ours) for peer in peers)
-    bench.report.figure(label, speed_up, TWICE_THE_BETTER_PEER, ", ".join(times))
+        samples.take_round({**runs, "bare": partial(write, bare, change)})
+    ours, *peers = runs
+    times = [f"{name} {milliseconds(*(samples.median(f'{name} {part}') for part in PARTS))}" for name in runs]
+    speed_up, limit = (min(samples.ratio(peer, base) for peer in peers) for base in (ours, "bare"))
+    bench.report.figure(label, speed_up, TWICE_THE_BETTER_PEER, f"limit {limit:.1f}x; {', '.join(times)}")
 
 
 def compare(
@@ -52,7 +56,7 @@ def compare(
     **options: object,
 ) -> bool:
     """Races one view at a time, since the writers would otherwise keep them all. Gives whether a peer accepted it."""
-    ours, *peers = keepers
+    ours, bare, *peers = keepers
     willing = []
     for peer in peers:
         with suppress(Refused):
@@ -62,7 +66,7 @@ def compare(
         return False
     ours.create_view("kept", query, rewrite=False, **options)
     for label, change in changes.items():
-        race(bench, label, [ours, *willing], change, rounds)
+        race(bench, label, [ours, *willing], bare, change, rounds)
     for keeper in (ours, *willing):
         keeper.check("kept")
         keeper.drop_view("kept")
@@ -78,6 +82,7 @@ def load_all(keepers: list[Keeper], load: Callable[[Database], None], buckets: B
 def available(bench: Bench, *kinds: type[Keeper]) -> tuple[type[Keeper], ...]:
     if peers := bench.installed(kinds):
         bench.report.note("Each extension's times are those of the write, and of the refresh and read.")
+        bench.report.note("The limit is the speed-up of the same write to a bare table, with nothing read.")
     return peers
 
 
@@ -89,7 +94,7 @@ def tpch(bench: Bench) -> None:
         "0.1% of orders added and removed": (refresh.ORDER_TABLES, refresh.change_orders),
         "0.1% of the small tables updated": (refresh.SMALL_TABLE_UPDATES, refresh.change_small_tables),
     }
-    with bench.keepers(peers, tpch=True) as keepers:
+    with bench.keepers((Nobody, *peers), tpch=True) as keepers:
         refused = []
         for name, query in TPCH_QUERIES.items():
             changes = {
@@ -118,7 +123,7 @@ def rollups(bench: Bench) -> None:
         return
     random.seed(0)
     rows = bench.size(2_000_000)
-    with bench.keepers(peers) as keepers:
+    with bench.keepers((Nobody, *peers)) as keepers:
         hours = Buckets("readings", "at", "interval '1 hour'", "interval '7 days'", "at")
         load_all(keepers, partial(refresh.load_readings, rows=rows), hours)
         changes: dict[str, Change] = {
@@ -129,7 +134,7 @@ def rollups(bench: Bench) -> None:
         }
         compare(bench, keepers, refresh.HOURLY, changes, hours)
 
-    with bench.keepers(peers) as keepers:
+    with bench.keepers((Nobody, *peers)) as keepers:
         days = Buckets("hit", "at", "interval '1 day'", "interval '1 day'")
         load_all(keepers, partial(warehouse.create_loaded_hits, rows=rows), days)
         update = "UPDATE hit SET ms = ms + 1 WHERE page = 7 AND at >= '2024-02-20' AND at < '2024-02-21'"
@@ -150,6 +155,6 @@ def awkward_data(bench: Bench) -> None:
         index = [f"CREATE INDEX ON facts ({case.group})"] if case.group else []
         indexed = replace(case, setup=(*case.setup, *index))
         buckets = Buckets("facts", "key", "1", str(rows + 1), "id, key")
-        with bench.keepers(able) as keepers:
+        with bench.keepers((Nobody, *able)) as keepers:
             load_all(keepers, partial(awkward.create_facts, case=indexed, rows=rows), buckets)
             compare(bench, keepers, case.query, {case.label: lambda _: [case.change.format(rows=rows)]}, buckets)
