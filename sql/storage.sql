@@ -145,8 +145,10 @@ CREATE TABLE meter AS SELECT id, 0 AS reading FROM generate_series(1, 2000) id;
 SELECT helios.create_view('meters', 'TABLE meter', refresh => 'manual');
 UPDATE meter SET reading = id % 2;
 BEGIN;
+SET LOCAL track_counts = on;
 SELECT rows_written FROM helios.refresh_view('meters', 'full');
-SELECT pg_stat_get_xact_blocks_fetched(storage_table) < 20 * 2000 AS is_linear FROM helios.views WHERE view_name = 'meters';
+SELECT pg_stat_get_xact_blocks_fetched(storage_table) BETWEEN 1000 AND 20 * 2000 AS is_linear
+FROM helios.views WHERE view_name = 'meters';
 COMMIT;
 
 DROP SCHEMA storages CASCADE;

@@ -37,6 +37,17 @@ void flush(Oid run) {
     table_close(relation, NoLock);
 }
 
+void append_to_run(Oid storage, const Layout& layout, const pg::Buffer& rows) {
+    const RunEntry entry = run_of(storage, nullptr).value();
+    Store run(entry.run, layout, nullptr);
+    run.begin_load();
+    rows.each([&](Row row) { run.insert(row); });
+    run.close();
+    flush(entry.run);
+    set_run(storage, {entry.run, entry.appends + 1});
+    if (entry.appends == 0) analyze(entry.run, layout, layout.mark_column());
+}
+
 // pg_dump locks no materialized view, and fails if one is dropped under it. It begins by reading pg_extension.
 bool may_be_dumping() {
     LOCKTAG tag;
@@ -178,17 +189,6 @@ void start_run(const catalog::View& view, const Layout& layout, bool is_looked_u
     changed.stores.push(view.storage());
     catalog::save_view(changed);
     set_run(view.storage(), {run, 0});
-}
-
-void append_to_run(Oid storage, const Layout& layout, const pg::Buffer& rows) {
-    const RunEntry entry = run_of(storage, nullptr).value();
-    Store run(entry.run, layout, nullptr);
-    run.begin_load();
-    rows.each([&](Row row) { run.insert(row); });
-    run.close();
-    flush(entry.run);
-    set_run(storage, {entry.run, entry.appends + 1});
-    if (entry.appends == 0) analyze(entry.run, layout, layout.mark_column());
 }
 
 // Every snapshot reads the present run once the transaction that made it is behind the horizon.

@@ -27,7 +27,6 @@ std::optional<RunEntry> run_of(Oid storage, Snapshot snapshot);
 
 // Makes an empty run the present one. Older snapshots go on reading the one before.
 void start_run(const catalog::View& view, const Layout& layout, bool is_looked_up);
-void append_to_run(Oid storage, const Layout& layout, const pg::Buffer& rows);
 
 // Drops the runs that no snapshot can read any more.
 void drop_old_runs(const catalog::View& view, const Vec<Oid>& runs);
