@@ -48,15 +48,16 @@ void remove_rows(OwnTable which, Oid view) {
 
 }  // namespace
 
-View view_from(Row row) {
-    return {DatumGetObjectId(row.values[kView]),
-            DatumGetObjectId(row.values[kDefinition]),
-            pg::from_array<Oid>(row.values[kStores]),
-            decode_sources(pg::from_array<int64>(row.values[kCaptured])),
-            pg::from_array<Oid>(row.values[kRelations]),
-            DatumGetUInt64(row.values[kSignature]),
-            parse_options(TextDatumGetCString(row.values[kOptions])),
-            {}};
+StoredView stored_view_from(Row row) {
+    return {{DatumGetObjectId(row.values[kView]),
+             DatumGetObjectId(row.values[kDefinition]),
+             pg::from_array<Oid>(row.values[kStores]),
+             decode_sources(pg::from_array<int64>(row.values[kCaptured])),
+             pg::from_array<Oid>(row.values[kRelations]),
+             DatumGetUInt64(row.values[kSignature]),
+             {},
+             {}},
+            TextDatumGetCString(row.values[kOptions])};
 }
 
 Invalidation invalidation_from(Row row) {

@@ -1,5 +1,5 @@
-// The whole list of views is loaded at once, and again after any change to it. A view that is the same as before
-// is kept, with its program.
+// The whole list of views is read at once, and again after any change to it, but a view is built only when one of its
+// relations is looked up. A view that is the same as before is kept, with its program.
 #include "helios/catalog/view.hpp"
 
 #include "helios/catalog/records.hpp"
@@ -7,19 +7,35 @@
 namespace helios::catalog {
 namespace {
 
+struct Record {
+    StoredView stored;
+
+    const View* view = nullptr;
+};
+
+// What a relation is to the views.
+struct Roles {
+    const View* as_view = nullptr;
+    const View* as_internal = nullptr;
+    Vec<const View*> readers;
+    std::array<Source*, 2> sources{};
+};
+
 struct RelationEntry {
     int64 key;
-    const View* as_view;
-    uint64 fingerprint;  // of the view's row and invalidations
-    Vec<Invalidation> invalidations;
-    const View* as_internal;
-    Vec<const View*> readers;
-    std::array<Source*, 2> sources;
+    Record* own = nullptr;
+    Vec<Record*> mentions = {};
+    const Roles* roles = nullptr;
+
+    // Of a view, gathered while the list is read.
+    uint64 fingerprint = 0;  // of its row and invalidations
+    Vec<Invalidation> invalidations = {};
 };
 
 struct Listing {
     MemoryContext memory = nullptr;
-    Vec<const View*> views;
+    Vec<Record*> records;
+    Vec<const View*> views;  // empty until all are asked for
     HTAB* relations = nullptr;
     std::optional<uint64> generation;  // announcements() before it was loaded
 };
@@ -31,25 +47,57 @@ RelationEntry* entry_in(const Listing& listing, Oid relid, HASHACTION action) {
     const int64 key = relid;
     bool found = false;
     auto* entry = static_cast<RelationEntry*>(hash_search(listing.relations, &key, action, &found));
-    if (entry != nullptr && !found) new (entry) RelationEntry{key, nullptr, 0, {}, nullptr, {}, {}};
+    if (entry != nullptr && !found) new (entry) RelationEntry{key};
     return entry;
 }
 
-void index_view(Listing& listing, const View* view) {
-    const auto entry_for = [&](Oid relid) { return entry_in(listing, relid, HASH_ENTER); };
-    listing.views.push(view);
-    entry_for(view->oid)->as_view = view;
-    for (const Oid part : view->parts()) entry_for(part)->as_internal = view;
-    for (const Oid relation : view->relations) entry_for(relation)->readers.push(view);
-    for (const SourceUse& use : view->sources) {
-        Source*& source = entry_for(use.id.relid)->sources[use.id.inherit ? 1 : 0];
-        if (source == nullptr) source = make<Source>(Source{use.id, {}, {}, false});
-        for (const AttrNumber column : use.columns) source->columns.push_unique(column);
-        std::ranges::sort(source->columns);
-        source->views.push(view);
-        source->logged |= !view->is_immediate();
-        source->keeps_rows |= view->options.method != Method::Partition;
+void add_record(Listing& listing, Record* record) {
+    const View& outline = listing.records.push(record)->stored.outline;
+    const auto mention = [&](Oid relid) {
+        Vec<Record*>& mentions = entry_in(listing, relid, HASH_ENTER)->mentions;
+        if (mentions.empty() || mentions.back() != record) mentions.push(record);
+    };
+    mention(outline.oid);
+    std::ranges::for_each(outline.parts(), mention);
+    std::ranges::for_each(outline.relations, mention);
+    for (const SourceUse& use : outline.sources) mention(use.id.relid);
+}
+
+const View* view_of(Record& record) {
+    if (record.view != nullptr) return record.view;
+    MemoryContext memory = AllocSetContextCreateInternal(CurrentMemoryContext, "helios view", ALLOCSET_SMALL_SIZES);
+    record.view = in_context(memory, [&] {
+        auto* view = make<View>(record.stored.outline);
+        view->options = parse_options(record.stored.options);
+        view->memory = memory;
+        for (Invalidation& event : view->invalidations) event.reason = pstrdup(event.reason);
+        return view;
+    });
+    MemoryContextSetParent(memory, cache.memory);
+    return record.view;
+}
+
+void add_reader(Source*& source, const SourceUse& use, const View* view) {
+    if (source == nullptr) source = make<Source>(Source{use.id, {}, {}, false});
+    for (const AttrNumber column : use.columns) source->columns.push_unique(column);
+    std::ranges::sort(source->columns);
+    source->views.push(view);
+    source->logged |= !view->is_immediate();
+    source->keeps_rows |= view->options.method != Method::Partition;
+}
+
+const Roles* roles_of(Oid relid, const Vec<Record*>& mentions) {
+    auto* roles = make<Roles>();
+    for (Record* record : mentions) {
+        const View* view = view_of(*record);
+        if (view->oid == relid) roles->as_view = view;
+        if (view->definition == relid || view->stores.contains(relid)) roles->as_internal = view;
+        if (view->relations.contains(relid)) roles->readers.push(view);
+        for (const SourceUse& use : view->sources) {
+            if (use.id.relid == relid) add_reader(roles->sources[use.id.inherit ? 1 : 0], use, view);
+        }
     }
+    return roles;
 }
 
 uint64 fingerprint_of(Row row, TupleDesc description) {
@@ -80,18 +128,8 @@ void scan_all(Listing& listing, OwnTable which, Fn<void(RelationEntry&, Row)> vi
     table_close(table, AccessShareLock);
 }
 
-const View* in_own_context(Row row, const Vec<Invalidation>& invalidations) {
-    MemoryContext memory = AllocSetContextCreateInternal(CurrentMemoryContext, "helios view", ALLOCSET_SMALL_SIZES);
-    return in_context(memory, [&] {
-        auto* view = make<View>(view_from(row));
-        view->memory = memory;
-        for (const Invalidation& event : invalidations) view->invalidations.push(event).reason = pstrdup(event.reason);
-        return view;
-    });
-}
-
 Listing load_views() {
-    Listing listing{CurrentMemoryContext, {}, nullptr, {}};
+    Listing listing{CurrentMemoryContext, {}, {}, nullptr, {}};
     HASHCTL control{};
     control.keysize = sizeof(int64);
     control.entrysize = sizeof(RelationEntry);
@@ -101,10 +139,12 @@ Listing load_views() {
     scan_all(listing, OwnTable::Invalidations,
              [](RelationEntry& entry, Row row) { entry.invalidations.push(invalidation_from(row)); });
     scan_all(listing, OwnTable::Views, [&](RelationEntry& entry, Row row) {
+        entry.own = make<Record>(stored_view_from(row));
+        entry.own->stored.outline.invalidations = entry.invalidations;
         const RelationEntry* before = entry_in(cache, static_cast<Oid>(entry.key), HASH_FIND);
-        const bool is_same =
-            before != nullptr && before->as_view != nullptr && before->fingerprint == entry.fingerprint;
-        index_view(listing, is_same ? before->as_view : in_own_context(row, entry.invalidations));
+        if (before != nullptr && before->own != nullptr && before->fingerprint == entry.fingerprint)
+            entry.own->view = before->own->view;
+        add_record(listing, entry.own);
     });
     return listing;
 }
@@ -114,7 +154,9 @@ void reload() {
     const uint64 seen = announcements();
     Listing loaded =
         is_installed() ? in_context(new_context("helios views", TopTransactionContext), load_views) : Listing{};
-    for (const View* view : loaded.views) MemoryContextSetParent(view->memory, loaded.memory);
+    for (const Record* record : loaded.records) {
+        if (record->view != nullptr) MemoryContextSetParent(record->view->memory, loaded.memory);
+    }
     if (loaded.memory != nullptr) MemoryContextSetParent(loaded.memory, CacheMemoryContext);
     if (cache.memory != nullptr) MemoryContextSetParent(cache.memory, TopTransactionContext);
     cache = std::move(loaded);
@@ -126,16 +168,26 @@ const Listing& current() {
     return cache;
 }
 
-const RelationEntry* look_up(Oid relid) { return entry_in(current(), relid, HASH_FIND); }
+const Roles& look_up(Oid relid) {
+    static const Roles kNone;
+    RelationEntry* entry = entry_in(current(), relid, HASH_FIND);
+    if (entry == nullptr) return kNone;
+    if (entry->roles == nullptr)
+        entry->roles = in_context(cache.memory, [&] { return roles_of(relid, entry->mentions); });
+    return *entry->roles;
+}
 
 }  // namespace
 
-std::span<const View* const> all_views() { return {current().views.begin(), current().views.end()}; }
+int count_views() { return current().records.size(); }
 
-const View* find_view(Oid view) {
-    const RelationEntry* entry = look_up(view);
-    return entry ? entry->as_view : nullptr;
+std::span<const View* const> all_views() {
+    for (int i = current().views.size(); i < cache.records.size(); i++)
+        in_context(cache.memory, [&] { cache.views.push(view_of(*cache.records[i])); });
+    return {cache.views.begin(), cache.views.end()};
 }
+
+const View* find_view(Oid view) { return look_up(view).as_view; }
 
 const View& get_view(Oid view) {
     const View* found = find_view(view);
@@ -146,21 +198,20 @@ const View& get_view(Oid view) {
     return *found;
 }
 
-const View* owner_of(Oid internal_relation) {
-    const RelationEntry* entry = look_up(internal_relation);
-    return entry ? entry->as_internal : nullptr;
-}
+const View* owner_of(Oid internal_relation) { return look_up(internal_relation).as_internal; }
 
 std::span<const View* const> views_reading(Oid relation) {
-    const RelationEntry* entry = look_up(relation);
-    if (entry == nullptr) return {};
-    return {entry->readers.begin(), entry->readers.end()};
+    const Vec<const View*>& readers = look_up(relation).readers;
+    return {readers.begin(), readers.end()};
 }
 
-const Source* find_source(SourceId id) {
-    const RelationEntry* entry = look_up(id.relid);
-    return entry ? entry->sources[id.inherit ? 1 : 0] : nullptr;
+bool has_readers(Oid relation) {
+    const RelationEntry* entry = entry_in(current(), relation, HASH_FIND);
+    const auto reads_it = [&](const Record* record) { return record->stored.outline.relations.contains(relation); };
+    return entry != nullptr && std::ranges::any_of(entry->mentions, reads_it);
 }
+
+const Source* find_source(SourceId id) { return look_up(id.relid).sources[id.inherit ? 1 : 0]; }
 
 uint64 generation() { return current().generation.value_or(0); }
 

@@ -27,7 +27,7 @@ void note(Event event, Oid object, Oid detail = InvalidOid) {
 void note_drop(Oid catalog_oid, Oid object, int column, int flags) {
     if (catalog_oid == TriggerRelationId && (flags & PERFORM_DELETION_INTERNAL) == 0)
         note(Event::TriggerDropped, capture::table_captured_by(object));
-    if (catalog_oid != RelationRelationId || catalog::all_views().empty()) return;
+    if (catalog_oid != RelationRelationId || catalog::count_views() == 0) return;
     if (column != 0) return note(Event::ColumnsChanged, object);
     if (const catalog::View* view = catalog::find_view(object)) {
         require_unused(*view, "DROP");

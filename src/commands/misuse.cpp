@@ -75,7 +75,7 @@ void analysis_hook(ParseState* parser, Query* query, JumbleState* jumble) {
 
 void refuse_misuse(const Node* statement) {
     if (const auto* explain = AS(ExplainStmt, statement)) refuse_analyzing_creation(explain);
-    if (catalog::all_views().empty()) return;
+    if (catalog::count_views() == 0) return;
     if (const auto* view = AS(ViewStmt, statement); view != nullptr && view->replace)
         refuse_on_view(view->view, "be replaced by a view", "Change its query with helios.alter_view().");
     if (const auto* rule = AS(RuleStmt, statement))

@@ -184,7 +184,7 @@ bool run_view_statement(const Node* statement, const char* text, bool is_top_lev
     if (const auto* change = AS(AlterTableStmt, statement); change != nullptr && change->objtype != OBJECT_INDEX)
         return change->objtype != OBJECT_TYPE && run_alteration(change, pass_on);
     refuse_misuse(statement);
-    if (catalog::all_views().empty()) return false;
+    if (catalog::count_views() == 0) return false;
     if (const auto* refresh = AS(RefreshMatViewStmt, statement)) return refresh_own(refresh);
     if (const auto* index = AS(IndexStmt, statement)) return run_index_creation(index, text, pass_on);
     if (const auto* copy = AS(CopyStmt, statement)) return copy_out(copy, pass_on);

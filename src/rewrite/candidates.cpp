@@ -33,23 +33,29 @@ struct Index {
     Vec<TableIndex*> tables = {};
 };
 
-Index& current_index() {
-    static Index index;
-    const uint64 generation = catalog::generation();
-    if (index.memory != nullptr && index.generation == generation && index.most_views == settings.max_rewrite_views)
-        return index;
-
+// The youngest view that helios.max_rewrite_views lets take part.
+Oid last_admitted() {
+    if (catalog::count_views() <= settings.max_rewrite_views) return OID_MAX;
     Vec<Oid> views;
     for (const catalog::View* view : catalog::all_views()) {
         if (view->options.rewrite) views.push(view->oid);
     }
     std::ranges::sort(views);
     const int admitted = std::min(views.size(), settings.max_rewrite_views);
+    return admitted > 0 ? views[admitted - 1] : InvalidOid;
+}
+
+Index& current_index() {
+    static Index index;
+    const uint64 generation = catalog::generation();
+    if (index.memory != nullptr && index.generation == generation && index.most_views == settings.max_rewrite_views)
+        return index;
+
+    const Oid last = last_admitted();
     // A caller may still be reading the old one.
     if (index.memory != nullptr) MemoryContextSetParent(index.memory, TopTransactionContext);
     index = {};
-    index = {new_context("helios candidates", CacheMemoryContext), generation, settings.max_rewrite_views,
-             admitted > 0 ? views[admitted - 1] : InvalidOid};
+    index = {new_context("helios candidates", CacheMemoryContext), generation, settings.max_rewrite_views, last};
     return index;
 }
 

@@ -113,9 +113,7 @@ bool is_key_lookup(const Query* query) {
 bool is_worth_matching(const Query* query) {
     const Vec<Oid> tables = tables_read(query);
     if (!rules_on(tables).empty()) return true;
-    const bool has_views =
-        std::ranges::any_of(tables, [](Oid table) { return !catalog::views_reading(table).empty(); });
-    return has_views && (is_forced() || !is_key_lookup(query));
+    return std::ranges::any_of(tables, catalog::has_readers) && (is_forced() || !is_key_lookup(query));
 }
 
 std::optional<Rewrite> choose(Query* query, const PlannedStmt* original, const Planning& planning) {

@@ -6,7 +6,13 @@
 namespace helios::catalog {
 
 // Without its invalidations.
-View view_from(Row row);
+// A view with its options still as text, since reading those takes longest.
+struct StoredView {
+    View outline;
+    const char* options;
+};
+
+StoredView stored_view_from(Row row);
 Invalidation invalidation_from(Row row);
 
 // Tells this backend at once, and the others at commit, that the list of views has changed.

@@ -89,6 +89,7 @@ bool is_own_table(Oid relid);
 Oid oid_of(OwnTable table);
 pg::Table open(OwnTable table, LOCKMODE mode);
 
+int count_views();
 std::span<const View* const> all_views();
 const View* find_view(Oid view);
 
@@ -100,6 +101,7 @@ const View* owner_of(Oid internal_relation);
 
 // The views whose definitions read this table or view, at any depth.
 std::span<const View* const> views_reading(Oid relation);
+bool has_readers(Oid relation);
 const Source* find_source(SourceId id);
 
 // Changes whenever any of the above may have.
