@@ -151,6 +151,18 @@ SELECT pg_stat_get_xact_blocks_fetched(storage_table) BETWEEN 1000 AND 20 * 2000
 FROM helios.views WHERE view_name = 'meters';
 COMMIT;
 
+-- Many changes are applied in the order of the index, by a reader and by a refresh, in place and beside a run.
+CREATE TABLE pulse AS SELECT nullif(n % 9000, 0) AS place, 'kind ' || n % 7 AS kind FROM generate_series(1, 40000) n;
+SELECT helios.create_view(storage || '_pulses', 'TABLE pulse', refresh => 'manual', real_time => true, storage => storage)
+FROM unnest('{heap, hybrid}'::text[]) storage;
+UPDATE pulse SET place = -place, kind = upper(kind) WHERE place IS NULL OR place % 5 > 0;
+SET work_mem = '64kB';
+SELECT method, changes, rows_written FROM helios.refresh_view('heap_pulses', 'incremental');
+SELECT helios.verify_view('heap_pulses'), helios.verify_view('hybrid_pulses');
+SELECT method, changes, rows_written FROM helios.refresh_view('hybrid_pulses', 'incremental');
+SELECT helios.verify_view('hybrid_pulses');
+RESET work_mem;
+
 DROP SCHEMA storages CASCADE;
 DROP EXTENSION IF EXISTS citus_columnar;
 DROP ACCESS METHOD IF EXISTS columnar;

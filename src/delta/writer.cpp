@@ -5,10 +5,41 @@
 namespace helios::delta {
 namespace {
 
+constexpr int64 kMostUnsortedChanges = 30000;
+
 Row with_hash(const Stage& stage, Row outputs, uint64 hash, Row into) {
     for (int i = 0; i < stage.outputs.size(); i++) into.set(i, outputs, i);
     into.set(stage.layout.hash_column(), UInt64GetDatum(hash));
     return into;
+}
+
+// Many rows come out in the order of their hashes, in which each misses the caches on its way down the key index.
+void drain_in_index_order(Run& run, const storage::Layout& layout, aggregate::Grouper& rows,
+                          Fn<void(aggregate::Group&)> visit) {
+    Vec<pg::Type> types = layout.key_types();
+    const aggregate::Identity identity(types, layout.equalities);
+    types.push({INT8OID});
+    pg::Buffer net(types);
+    rows.drain([&](aggregate::Group& group) {
+        if (group.weight != 0) net.add(group.key, group.weight);
+    });
+
+    pg::Buffer sorted(types);
+    ir::Rel* scan = ir::make_buffer(&net, ir::new_columns(types));
+    run.query({ir::make_limit(scan, {}, {ir::key_of(scan->columns[layout.prefix[0]])}, nullptr), scan->columns},
+              [&](Row row) { sorted.add(row); });
+    net.release();
+
+    MemoryContext scratch = new_context("helios row");
+    sorted.each_change([&](Row key, int64 weight) {
+        in_context(scratch, [&] {
+            aggregate::Group group{identity.hash(key), key, weight, nullptr};
+            visit(group);
+        });
+        MemoryContextReset(scratch);
+    });
+    MemoryContextDelete(scratch);
+    sorted.release();
 }
 
 }  // namespace
@@ -98,11 +129,15 @@ void apply_rows(Run& run, const Stage& stage, Fn<void(ChangeSink)> changes) {
     const Vec<pg::Type> types = layout.key_types();
     Writer writer(run, stage);
     aggregate::Grouper rows(writer.identity(), types);
-    changes([&](Row row, int64 weight) { rows.add(writer.key_of(row), weight); });
+    int64 count = 0;
+    changes([&](Row row, int64 weight) {
+        rows.add(writer.key_of(row), weight);
+        count++;
+    });
     const bool may_write = run.may_write(rows);
 
     const Row stored = Row::allocate(layout.types.size());
-    rows.drain([&](aggregate::Group& group) {
+    const auto write = [&](aggregate::Group& group) {
         if (!may_write) return;
         for (int i = 0; i < layout.key.size(); i++) stored.set(layout.key[i], group.key, i);
         stored.set(layout.hash_column(), UInt64GetDatum(group.hash));
@@ -113,7 +148,12 @@ void apply_rows(Run& run, const Stage& stage, Fn<void(ChangeSink)> changes) {
             return ++group.weight < 0;
         });
         if (group.weight < 0) run.note_inconsistency();
-    });
+    };
+    if (count > kMostUnsortedChanges && !layout.prefix.empty()) {
+        drain_in_index_order(run, layout, rows, write);
+    } else {
+        rows.drain(write);
+    }
     writer.close();
 }
 
