@@ -55,7 +55,7 @@ run($refresh);
 
 run('CREATE DATABASE restored');
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
-# pg_dump takes no lock that would keep a worker from dropping an old run.
+# A worker that is already dropping an old run as pg_dump starts would make it fail.
 without_workers { $node->command_ok(['pg_dump', '--format=custom', "--file=$dump", 'postgres'], 'a dump') };
 $node->command_ok(['pg_restore', '--exit-on-error', '--dbname=restored', $dump], 'is restored');
 is(run("INSERT INTO item VALUES (0, 6); $refresh \\g /dev/null\n$totals", 'restored'), all_are(2230), 'with views that work');
