@@ -92,13 +92,23 @@ private:
         at_storage(statement->relation);
     }
 
+    // Given by OID too, so that the server skips an old run that is dropped meanwhile.
+    static List* other_stores(const View& view) {
+        List* relations = NIL;
+        for (const Oid store : view.stores) {
+            if (char* name = store != view.storage() ? get_rel_name(store) : nullptr)
+                relations = lappend(relations,
+                                    makeVacuumRelation(makeRangeVar(pstrdup(pg::kStoreSchema), name, -1), store, NIL));
+        }
+        return relations;
+    }
+
     void at_stores(VacuumStmt* statement) {
         List* relations = NIL;
         for (auto* relation : each<VacuumRelation>(statement->rels)) {
             const View* view = view_named(relation->relation);
             if (view != nullptr && !may_vacuum(view->oid)) view = nullptr;  // and the server says so
-            for (int i = 0; view != nullptr && relation->va_cols == NIL && i < view->stores.size() - 1; i++)
-                relations = lappend(relations, makeVacuumRelation(pg::name_of(view->stores[i]), InvalidOid, NIL));
+            if (view != nullptr && relation->va_cols == NIL) relations = list_concat(relations, other_stores(*view));
             for (const auto* column : each<String>(view ? relation->va_cols : NIL))
                 require_column(view->oid, column->sval);
             if (view != nullptr) at_storage(relation->relation);

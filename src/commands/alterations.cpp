@@ -1,6 +1,7 @@
 // ALTER MATERIALIZED VIEW, whose commands go to the options, the view or its stores.
 #include "helios/commands/statements.hpp"
 #include "helios/commands/views.hpp"
+#include "helios/refresh/refresh.hpp"
 
 namespace helios::commands {
 namespace {
@@ -86,6 +87,7 @@ bool run_alteration(const AlterTableStmt* statement, PassOn pass_on) {
         pass_on(as_node(part));
         CommandCounterIncrement();
     };
+    if (sorted.of_other_stores != NIL) refresh::lock_view(oid, true);  // so that no run comes or goes
     const catalog::View view = catalog::get_view(oid);
     for (const Oid store : view.stores)
         pass(store, get_relkind_objtype(get_rel_relkind(store)),

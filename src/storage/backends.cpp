@@ -28,9 +28,10 @@ void require_access_method(const char* name) {
             : "Install the extension that provides it. Those installed are in pg_am.");
 }
 
-// The first store is always a materialized view.
+// Memory storage is a table, which cannot say. The store before any other may be an old run, dropped by now.
 bool is_populated(const View& view) {
-    Relation store = table_open(view.stores[0], AccessShareLock);
+    Relation store =
+        table_open(view.options.storage == Storage::Memory ? view.stores[0] : view.storage(), AccessShareLock);
     const bool populated = RelationIsPopulated(store);
     table_close(store, NoLock);
     return populated;
