@@ -48,6 +48,18 @@ follows('a streamed transaction', q{
 follows('two-phase commit', "BEGIN; $SHOP_WRITES PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'");
 follows('TRUNCATE', "BEGIN; TRUNCATE sales; $SHOP_WRITES COMMIT");
 
+# Only the subscriber has this foreign key, and replication does not check it.
+$subscriber->safe_psql('postgres', q{
+	CREATE TABLE kinds (n int PRIMARY KEY);
+	INSERT INTO kinds VALUES (0);
+	ALTER TABLE items ALTER n SET NOT NULL, ADD FOREIGN KEY (n) REFERENCES kinds;
+	SELECT helios.create_view('known', 'SELECT count(*) FROM items JOIN kinds USING (n)', refresh => 'immediate')});
+sub count_items { return $subscriber->safe_psql('postgres', "SET helios.rewrite = force; @_ SELECT count(*) FROM items") }
+like(count_items('EXPLAIN ANALYZE'), qr/Branch: storage/, 'a foreign key that holds is relied on');
+run('INSERT INTO items VALUES (2)');
+$node->wait_for_catchup('to_postgres');
+is(count_items(), run('SELECT count(*) FROM items'), 'a row that was replicated past it is counted');
+
 $node->wait_for_catchup('to_bare');
 is($subscriber->safe_psql('bare', 'SELECT sum(amount) FROM sales'), run('TABLE by_hand'), 'a subscriber needs no extension');
 

@@ -36,6 +36,18 @@ reads_alike('TRUNCATE sales_1', 'original', 'stale');
 is($reader->query_safe(status('by_hand', 'state')), 'stale', 'the monitoring views work');
 like(($standby->psql('postgres', "SELECT helios.refresh_view('by_hand')"))[2], qr/read-only/, 'a refresh is refused');
 
+run(q{
+	CREATE TABLE kinds (n int PRIMARY KEY);
+	CREATE TABLE parts (n int NOT NULL REFERENCES kinds);
+	INSERT INTO kinds VALUES (1);
+	INSERT INTO parts VALUES (1);
+	SELECT helios.create_view('known', 'SELECT count(*) FROM parts JOIN kinds USING (n)', refresh => 'immediate')});
+$primary->wait_for_catchup($standby);
+like($reader->query_safe('EXPLAIN ANALYZE SELECT count(*) FROM parts'), qr/Branch: storage/, 'a foreign key is relied on');
+run('SET session_replication_role = replica; INSERT INTO parts VALUES (2)');
+$primary->wait_for_catchup($standby);
+is($reader->query_safe('SELECT count(*) FROM parts'), 2, 'until the primary writes past it');
+
 run("DROP MATERIALIZED VIEW by_hand; $SHOP_VIEWS");
 stop_workers();
 run($SHOP_WRITES);
