@@ -23,8 +23,6 @@ constexpr std::array kSums = {Sum{INT2OID, F_SUM_INT2, INT8OID, Kind::IntegerSum
                               Sum{FLOAT8OID, F_SUM_FLOAT8, FLOAT8OID, Kind::FloatSum},
                               Sum{INTERVALOID, F_SUM_INTERVAL, INTERVALOID, Kind::IntervalSum}};
 
-Expr* argument_of(const Aggref* aggregate) { return linitial_node(TargetEntry, aggregate->args)->expr; }
-
 Aggref* sum_of(Expr* value, Expr* filter) {
     const Sum& sum = *std::ranges::find(kSums, getBaseType(pg::type_of(value).oid), &Sum::input);
     return pg::aggregate_call(sum.function, sum.result, {value}, filter);
@@ -61,6 +59,8 @@ bool is_plain(const Aggref* aggregate) {
 }
 
 }  // namespace
+
+Expr* argument_of(const Aggref* aggregate) { return linitial_node(TargetEntry, aggregate->args)->expr; }
 
 Oid sort_operator(Oid aggregate_function) {
     HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate_function));

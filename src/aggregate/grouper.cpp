@@ -61,30 +61,32 @@ void Grouper::spill(uint64 hash, Row row, int64 weight) {
     partitions_[number]->add(row, weight);
 }
 
+Group& Grouper::new_group(Slot& slot, uint64 hash, Row row) {
+    Group* group = groups_.push(make<Group>(hash, identity_.copy(row), 0, nullptr));
+    slot = {static_cast<uint32>(hash), groups_.size()};
+    if (static_cast<uint32>(groups_.size()) > mask_ / 2) grow();
+    const bool is_full = groups_.size() % kGroupsBetweenChecks == 0 && depth_ < kMostDepth &&
+                         MemoryContextMemAllocated(memory_, false) > work_mem * size_t{1024};
+    for (int i = 0; is_full && i < 1 << kPartitionBits; i++) {
+        in_context(outer_, [&] { partitions_.push(new_partition(types_)); });
+    }
+    return *group;
+}
+
 void Grouper::add(Row row, int64 weight) {
     MemoryContext caller = MemoryContextSwitchTo(scratch_);
     const uint64 hash = identity_.hash(row);
     Slot& slot = slot_for(hash, row);
-    Group* group = slot.number != 0 ? groups_[slot.number - 1] : nullptr;
     MemoryContextSwitchTo(memory_);
-    if (group == nullptr && !partitions_.empty()) {
+    if (slot.number == 0 && !partitions_.empty()) {
         spill(hash, row, weight);
     } else {
-        if (group == nullptr) {
-            group = groups_.push(make<Group>(hash, identity_.copy(row), 0, nullptr));
-            slot = {static_cast<uint32>(hash), groups_.size()};
-            if (static_cast<uint32>(groups_.size()) > mask_ / 2) grow();
-            const bool is_full = groups_.size() % kGroupsBetweenChecks == 0 && depth_ < kMostDepth &&
-                                 MemoryContextMemAllocated(memory_, false) > work_mem * size_t{1024};
-            for (int i = 0; is_full && i < 1 << kPartitionBits; i++) {
-                in_context(outer_, [&] { partitions_.push(new_partition(types_)); });
-            }
-        }
-        group->weight += weight;
-        if (fold_ != nullptr) (*fold_)(*group, row, weight);
+        Group& group = slot.number != 0 ? *groups_[slot.number - 1] : new_group(slot, hash, row);
+        group.weight += weight;
+        if (fold_ != nullptr) (*fold_)(group, row, weight);
     }
     MemoryContextSwitchTo(caller);
-    MemoryContextReset(scratch_);
+    if (!scratch_->isReset) MemoryContextReset(scratch_);
 }
 
 void Grouper::never_spill() { depth_ = kMostDepth; }

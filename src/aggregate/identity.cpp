@@ -87,6 +87,10 @@ bool Identity::same(Row left, Row right) const {
         const Field& field = fields_[i];
         if (left.nulls[i] != right.nulls[i]) return false;
         if (left.nulls[i] || left.values[i] == right.values[i]) continue;
+        if (field.by_value && field.equality == nullptr) {
+            if (significant_bits(left.values[i] ^ right.values[i], field.length) != 0) return false;
+            continue;
+        }
         const bool equal =
             field.equality
                 ? DatumGetBool(FunctionCall2Coll(field.equality, field.collation, left.values[i], right.values[i]))

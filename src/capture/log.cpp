@@ -2,6 +2,8 @@
 // Rows are written just before commit, so a snapshot sees a batch exactly when it sees its changes.
 #include "helios/capture/log.hpp"
 
+#include "helios/capture/recent.hpp"
+
 extern "C" {
 #include "port/pg_crc32c.h"
 }
@@ -44,6 +46,19 @@ Datum checksum_of(const void* packed) {
     COMP_CRC32C(checksum, VARDATA_ANY(packed), VARSIZE_ANY_EXHDR(packed));
     FIN_CRC32C(checksum);
     return Int32GetDatum(static_cast<int32>(checksum));
+}
+
+// Nothing if the batch is damaged.
+std::optional<std::string_view> unpack(Row row, ItemPointer tid) {
+    const LogRowId id{moment_of(row).transaction, static_cast<uint64>(itemptr_encode(tid)),
+                      DatumGetUInt32(row.values[kChecksum])};
+    if (const std::optional<std::string_view> known = recall_batch(id)) return known;
+    varlena* packed = detoast_external_attr(reinterpret_cast<varlena*>(DatumGetPointer(row.values[kBatch])));
+    if (DatumGetUInt32(checksum_of(packed)) != id.checksum) return std::nullopt;
+    const bytea* plain = pg_detoast_datum_packed(packed);
+    const std::string_view batch{VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain)};
+    offer_batch(id, batch);
+    return batch;
 }
 
 void scan_log(const pg::Table& log, Snapshot snapshot, catalog::SourceId source, StrategyNumber strategy,
@@ -101,7 +116,7 @@ Pending::Pending(const Vec<catalog::SourceUse>& sources, const catalog::Frontier
     : sources_(sources), frontier_(frontier), snapshot_(snapshot) {
     for (const catalog::SourceUse& source : sources) {
         Tally& tally = tallies_.push({});
-        each_logged(source.id, [&](Row row) {
+        each_logged(source.id, [&](Row row, ItemPointer) {
             const Datum* values = row.values;
             tally += {DatumGetInt32(values[kAdded]), DatumGetInt32(values[kRemoved]), DatumGetInt32(values[kChanges])};
             since_ = std::min(since_.value_or(DT_NOEND), DatumGetTimestampTz(values[kCommittedAt]));
@@ -127,10 +142,10 @@ Vec<uint64> Pending::unfinished() const {
 }
 
 // What a frontier does not cover is one range of the index, and a few single transactions below it.
-void Pending::each_logged(catalog::SourceId source, Fn<void(Row)> visit) const {
+void Pending::each_logged(catalog::SourceId source, pg::Table::Visitor visit) const {
     if (snapshot_ == nullptr) return;
-    const auto if_pending = [&](Row row, ItemPointer) {
-        if (!frontier_.covers(moment_of(row))) visit(row);
+    const auto if_pending = [&](Row row, ItemPointer tid) {
+        if (!frontier_.covers(moment_of(row))) visit(row, tid);
     };
     const pg::Table log = catalog::open(catalog::OwnTable::ChangeLog, AccessShareLock);
     for (const uint64 transaction : unfinished())
@@ -156,7 +171,7 @@ Vec<Oid> Pending::partitions(catalog::SourceId source) const {
     const auto add = [&](const Vec<Oid>& more) {
         for (const Oid table : more) tables.push_unique(table);
     };
-    each_logged(source, [&](Row row) { add(pg::from_array<Oid>(row.values[kPartitions])); });
+    each_logged(source, [&](Row row, ItemPointer) { add(pg::from_array<Oid>(row.values[kPartitions])); });
     each_own_batch([&](const OwnBatch& batch, auto) {
         if (batch.source == source && is_pending(batch)) add(batch.partitions);
     });
@@ -166,13 +181,11 @@ Vec<Oid> Pending::partitions(catalog::SourceId source) const {
 bool Pending::read(catalog::SourceId source, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types,
                    ChangeSink sink) const {
     bool is_intact = true;
-    each_logged(source, [&](Row row) {
+    each_logged(source, [&](Row row, ItemPointer tid) {
         with_scratch_memory([&] {
-            varlena* packed = detoast_external_attr(reinterpret_cast<varlena*>(DatumGetPointer(row.values[kBatch])));
-            is_intact &= DatumGetInt32(checksum_of(packed)) == DatumGetInt32(row.values[kChecksum]);
-            if (!is_intact) return;
-            const bytea* batch = pg_detoast_datum_packed(packed);
-            read_batch({VARDATA_ANY(batch), VARSIZE_ANY_EXHDR(batch)}, attnums, types, sink);
+            const std::optional<std::string_view> batch = is_intact ? unpack(row, tid) : std::nullopt;
+            is_intact = batch.has_value();
+            if (batch) read_batch(*batch, attnums, types, sink);
         });
     });
     each_own_batch([&](const OwnBatch& batch, Fn<std::string_view()> bytes) {

@@ -6,6 +6,7 @@
 #include "helios/capture/transaction.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/pg/remote.hpp"
+#include "helios/pg/settings.hpp"
 
 namespace helios::capture {
 namespace {
@@ -127,11 +128,9 @@ const catalog::SourceUse* try_locking(const catalog::SourceUse& first, const Vec
     const catalog::SourceUse* awaited = &first;
     ErrorData* error = pg::attempt([&] {
         tables_of(first.id, mode);
-        const int level = NewGUCNestLevel();
-        set_config_option("lock_timeout", format("{}", std::max(DeadlockTimeout / 4 / sources.size(), 1)), PGC_USERSET,
-                          PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-        for (const catalog::SourceUse& source : sources) tables_of((awaited = &source)->id, mode);
-        AtEOXact_GUC(true, level);
+        pg::with_settings({{"lock_timeout", format("{}", std::max(DeadlockTimeout / 4 / sources.size(), 1))}}, [&] {
+            for (const catalog::SourceUse& source : sources) tables_of((awaited = &source)->id, mode);
+        });
     });
     if (error == nullptr) return nullptr;
     if (awaited == &first || error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE) ReThrowError(error);

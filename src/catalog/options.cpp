@@ -94,6 +94,15 @@ Option canonical(const Option& option) {
     return {*name, is(*name, "timezone") ? zone_name(value) : value};
 }
 
+Vec<uint64> hexadecimals_in(const char* text) {
+    Vec<uint64> numbers;
+    for (char* end = nullptr;; text = end) {
+        const uint64 number = strtou64(text, &end, 16);
+        if (end == text) return numbers;
+        numbers.push(number);
+    }
+}
+
 const Option* find(const Vec<Option>& options, const char* name) {
     const Option* found = std::ranges::find_if(options, [&](const Option& option) { return is(option.name, name); });
     return found == options.end() ? nullptr : found;
@@ -123,6 +132,7 @@ Options derive(const Vec<Option>& given) {
     with("scheduler", [&](Option o) { options.uses_pg_cron = choice(o.name, o.value, kSchedulers) == 1; });
     with("filling", [&](Option o) { options.filling = static_cast<Filling>(choice(o.name, o.value, kFillings)); });
     options.forgoes_stages = find(given, "forgoes_stages") != nullptr;
+    with("extracts", [&](Option o) { options.extracts = hexadecimals_in(o.value); });
     with("rewrite", [&](Option o) { options.rewrite = flag(o); });
     with("max_staleness", [&](Option o) { options.max_staleness = pg_strtoint64(o.value); });
     with("storage", [&](Option o) { options.storage = static_cast<Storage>(choice(o.name, o.value, kStorages)); });
@@ -213,6 +223,15 @@ Options with_filling(const Options& options, Filling filling) {
 Options without_stages(const Options& options) {
     Vec<Option> given = options.given;
     given.push({"forgoes_stages", "true"});
+    return derive(given);
+}
+
+Options with_extracts(const Options& options, const std::optional<Vec<uint64>>& extracts) {
+    Vec<Option> given = options.given;
+    remove(given, "extracts");
+    Vec<const char*> numbers;
+    for (const uint64 number : extracts.value_or(Vec<uint64>{})) numbers.push(format("{:x}", number));
+    if (extracts) given.push({"extracts", join(numbers, " ")});
     return derive(given);
 }
 

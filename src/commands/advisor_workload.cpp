@@ -2,6 +2,7 @@
 #include "helios/commands/advisor.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/pg/planner.hpp"
+#include "helios/pg/settings.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/pg/table.hpp"
 #include "helios/rewrite/planner.hpp"
@@ -109,11 +110,8 @@ Vec<Record> read_records() {
 }  // namespace
 
 void as_author(const Statement& statement, Fn<void()> work) {
-    pg::as_role(statement.role, statement.role == GetUserId() ? 0 : SECURITY_RESTRICTED_OPERATION, [&] {
-        const int level = NewGUCNestLevel();
-        work();
-        AtEOXact_GUC(false, level);
-    });
+    pg::as_role(statement.role, statement.role == GetUserId() ? 0 : SECURITY_RESTRICTED_OPERATION,
+                [&] { pg::with_settings({}, work); });
 }
 
 Vec<const Statement*> given_workload(ArrayType* texts) {

@@ -43,8 +43,8 @@ void add_join_lookups(const Rel* rel, Vec<Lookup>& lookups) {
     };
     Vec<std::pair<std::array<const Rel*, 2>, Exprs>> edges;
     for (const Expr* qual : rel->quals) {
-        const OpExpr* test = AS(OpExpr, qual);
-        if (test == nullptr || get_mergejoin_opfamilies(test->opno) == NIL) continue;
+        const OpExpr* test = ir::as_equality(qual);
+        if (test == nullptr) continue;
         std::array ends{scan_of(as_expr(linitial(test->args))), scan_of(as_expr(lsecond(test->args)))};
         if (ends[0] == nullptr || ends[1] == nullptr || ends[0] == ends[1]) continue;
         std::ranges::sort(ends);
@@ -119,7 +119,7 @@ Vec<const char*> optional_indexes(const delta::Program& program) {
         for (const delta::Partial& partial : stage->grouping->partials) {
             if (partial.kind != aggregate::Kind::Extreme) continue;
             Exprs columns = ir::exprs_of(stage->rel->keys);
-            columns.push(linitial_node(TargetEntry, partial.call->args)->expr);
+            columns.push(aggregate::argument_of(partial.call));
             add_lookups(stage->rel, columns, lookups);
         }
     }

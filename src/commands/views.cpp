@@ -57,14 +57,15 @@ struct Parts {
 Parts make_parts(const char* name, Query* query, const catalog::Options& options, Oid owner) {
     const delta::Program* program = nullptr;
     pg::as_role(owner, owner == GetUserId() ? 0 : SECURITY_RESTRICTED_OPERATION,
-                [&] { program = analyze_definition(query, options); });
+                [&] { program = analyze_definition(query, catalog::with_extracts(options, std::nullopt)); });
     check_method(options, *program);
     refresh::require_trigger_privileges(*program);
     const Oid definition =
         storage::create_internal_view(internal_name(name, "query"), query, column_names(query), owner);
     const Vec<Oid> stores = refresh::provide_stores(*program, definition, {});
     tell_what_matters(name, options, *program);
-    return {{InvalidOid, definition, stores, {}, program->survey.relations, 0, options, {}},
+    const catalog::Options kept = catalog::with_extracts(options, program->extracts.value_or(Vec<uint64>{}));
+    return {{InvalidOid, definition, stores, {}, program->survey.relations, 0, kept, {}},
             refresh::public_query(*program, stores.back())};
 }
 
@@ -151,6 +152,8 @@ bool needs_other_stores(const View& altered, const catalog::Options& before) {
     };
     const bool has_same_run = !before.has_run() || (altered.options.has_run() &&
                                                     strcmp(altered.options.access_method, before.access_method) == 0);
+    // Upkeep in several stages would make an immediate view's writers wait for each other.
+    if (altered.is_immediate() && before.extracts && !before.extracts->empty()) return true;
     return altered.options.storage != before.storage || !has_same_run || changes(catalog::Method::Partition) ||
            (changes(catalog::Method::Full) && !delta::program_of(catalog::get_view(altered.oid)).fully_captured);
 }

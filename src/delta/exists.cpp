@@ -2,7 +2,7 @@
 //
 // The change is the left side's change marked as it would be now, plus the old left rows whose mark flips.
 // If such a row gained d matches and has c now, the mark flips exactly when c = max(d, 0).
-#include "helios/delta/run.hpp"
+#include "helios/delta/reference.hpp"
 
 namespace helios::delta {
 namespace {
@@ -15,49 +15,50 @@ Rel* marked(Rel* left, Rel* right, const Exprs& quals, Expr* mark) {
     return rel;
 }
 
-// Changes to columns that the condition does not read cancel out here.
-Change change_in_matches(Run& run, const Term& change, const Exprs& quals) {
-    Exprs columns = ir::columns_in(quals);
-    columns.erase_if([&](const Expr* column) { return ir::position(change.rel->columns, column) < 0; });
-    Vec<int> places;
-    for (const Expr* column : columns) places.push(ir::position(change.rel->columns, column));
-    const Row picked = Row::allocate(columns.size());
-    const auto projected = [&](ChangeSink sink) {
-        change.rel->buffer->each_change([&](Row row, int64 weight) {
-            for (int i = 0; i < places.size(); i++) picked.set(i, row, places[i]);
-            sink(picked, weight);
-        });
-    };
-    return run.collect(columns,
-                       [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), projected, sink); });
-}
-
 // The planner can drive a semi-join from the changes only if it joins on equalities alone.
 Exprs lookup_conditions(const Exprs& quals, const Exprs& left, const Exprs& right) {
     const auto joins = [&](const Expr* qual) { return ir::uses_any(qual, left) && ir::uses_any(qual, right); };
-    const auto is_equality = [&](const Expr* qual) {
-        const OpExpr* test = AS(OpExpr, qual);
-        return test != nullptr && joins(qual) && get_mergejoin_opfamilies(test->opno) != NIL;
-    };
+    const auto is_equality = [&](const Expr* qual) { return joins(qual) && ir::as_equality(qual) != nullptr; };
     Exprs kept = quals;
     if (std::ranges::any_of(quals, is_equality))
         kept.erase_if([&](const Expr* qual) { return joins(qual) && !is_equality(qual); });
     return kept;
 }
 
-// The old left rows that the right side's change may concern.
-Change candidates(Run& run, Rel* left, const Term& matches, const Exprs& quals) {
-    const Exprs lookup = lookup_conditions(quals, left->needed, matches.rel->columns);
+// The columns of the right side's change that the condition reads. Changes to others cancel out in their sum.
+void each_match_change(Run& run, Rel* right, const Exprs& columns, ChangeSink sink) {
+    pg::Evaluator picker(pg::types_of(right->needed), {}, over_row(columns, right->needed));
+    run.each_change(right, [&](Row row, int64 weight) { sink(*picker.evaluate(row), weight); });
+    picker.close();
+}
+
+struct Concerned {
+    Terms matches;  // the right side's change, as far as it matters
+    Change rows;    // the old left rows that it may concern
+};
+
+Concerned concerned_by_change(Run& run, Rel* left, Rel* right, const Exprs& quals) {
+    Exprs columns = ir::columns_in(quals);
+    columns.erase_if([&](const Expr* column) { return ir::position(right->needed, column) < 0; });
+    const Exprs lookup = lookup_conditions(quals, left->needed, columns);
+    const auto changes = [&](ChangeSink sink) { each_match_change(run, right, columns, sink); };
+    Terms matches;
     Terms old_rows;
-    const auto add = [&](Rel* rows, Expr* weight, const Term& wanted) {
+    const auto add_old = [&](Rel* rows, Expr* weight, const Term& wanted) {
         Rel* test = ir::make_exists(rows, wanted.rel, lookup);
         old_rows.push({ir::make_select({test}, test->columns), weight});
     };
-    const std::optional<Reference> reference = Reference::find(run, matches.rel->columns, left, quals);
-    if (const Change wanted = reference ? reference->untouched(matches) : matches) add(left, one(), *wanted);
-    if (const Change change = reference ? reference->removed() : run.change(left))
-        add(change->rel, negated(change->weight), matches);
-    return run.collect(left->needed, old_rows);
+    if (const Reference* reference = Reference::find(run, columns, left, quals)) {
+        const Reference::Parts parts = reference->split(changes);
+        const Change& removed = reference->removed();
+        if (parts.meeting_table) add_old(left, one(), matches.push(*parts.meeting_table));
+        if (parts.meeting_removed)
+            add_old(removed->rel, negated(removed->weight), matches.push(*parts.meeting_removed));
+    } else if (const Change all = run.collect_summed(columns, changes)) {
+        add_old(left, one(), matches.push(*all));
+        if (const Change change = run.change(left)) add_old(change->rel, negated(change->weight), *all);
+    }
+    return {matches, run.collect(left->needed, old_rows)};
 }
 
 // Counting can stop one past the number that matters, which pays where an index finds the matches.
@@ -70,12 +71,12 @@ Term counted_matches(Run& run, Rel* rows, Rel* right, const Exprs& quals, Expr* 
 }
 
 void add_flips(Run& run, Rel* left, Rel* right, const Exprs& quals, Expr* mark, Terms& terms) {
-    const Change right_change = run.change(right);
-    const Change matches = right_change ? change_in_matches(run, *right_change, quals) : std::nullopt;
-    const Change rows = matches ? candidates(run, left, *matches, quals) : std::nullopt;
+    if (!run.may_change(right)) return;
+    const auto [matches, rows] = concerned_by_change(run, left, right, quals);
     if (!rows) return;
-    const Change gained =
-        run.collect(rows->rel->columns, {{ir::make_select({rows->rel, matches->rel}, quals), matches->weight}});
+    Terms gains;
+    for (const Term& part : matches) gains.push({ir::make_select({rows->rel, part.rel}, quals), part.weight});
+    const Change gained = run.collect(rows->rel->columns, gains);
     if (!gained) return;
 
     Expr* enough = pg::call(F_INT8PL, {pg::call(F_INT8LARGER, {gained->weight, pg::int8_const(0)}), one()});

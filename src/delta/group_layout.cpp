@@ -8,36 +8,15 @@ namespace {
 using aggregate::Kind;
 using ir::Rel;
 
-bool is_decomposable(const Aggref* call) {
-    return aggregate::decompose(call, [](Aggref* part) { return as_expr(part); }) != nullptr;
-}
-
-Expr* first_argument(const Aggref* call) { return linitial_node(TargetEntry, call->args)->expr; }
-
-Expr* with_filter(const Aggref* call, Expr* condition) {
-    Aggref* filtered = copy(call);
-    filtered->aggfilter = call->aggfilter ? pg::conjunction({condition, call->aggfilter}) : condition;
-    return as_expr(filtered);
-}
-
-Aggref* without_distinct_flag(const Aggref* call) {
-    Aggref* plain = copy(call);
-    plain->aggdistinct = NIL;
-    for (auto* target : each<TargetEntry>(plain->args)) target->ressortgroupref = 0;
-    return plain;
-}
-
-bool needs_distinct_rows(const Aggref* call) {
-    return call->aggdistinct != NIL && aggregate::kind_of(call) != Kind::Extreme;
-}
-
 // The column of the partial, which is added if it is new. Sums come with a count, for averages.
 Expr* value_of(Grouping& grouping, Aggref* call) {
     for (const Partial& partial : grouping.partials) {
         if (partial.key < 0 && equal(partial.call, call)) return partial.value;
     }
     const Kind kind = aggregate::kind_of(call);
-    Expr* argument = kind == Kind::Opaque ? nullptr : call->aggstar ? pg::bool_const(true) : first_argument(call);
+    Expr* argument = kind == Kind::Opaque ? nullptr
+                     : call->aggstar      ? pg::bool_const(true)
+                                          : aggregate::argument_of(call);
     if (kind != Kind::Opaque && kind != Kind::Count && kind != Kind::Extreme && kind != Kind::Sample) {
         value_of(grouping, pg::aggregate_call(F_COUNT_ANY, INT8OID, {argument}, call->aggfilter));
     }
@@ -95,61 +74,6 @@ bool is_plain_join(const Rel* rel) {
 
 }  // namespace
 
-// The input becomes a Union of the rows themselves and, for each DISTINCT aggregate, of the distinct pairs
-// of group and value. Each aggregate then looks only at the rows of its own branch.
-Rel* without_distinct(Rel* rel) {
-    Vec<int> distinct;
-    Exprs plain;
-    for (int i = 0; i < rel->exprs.size(); i++) {
-        const auto* call = castNode(Aggref, rel->exprs[i]);
-        if (!is_decomposable(without_distinct_flag(call))) return rel;
-        if (needs_distinct_rows(call)) distinct.push(i);
-        if (!needs_distinct_rows(call)) plain.push(rel->exprs[i]);
-    }
-    if (distinct.empty()) return rel;
-
-    const Exprs carried = ir::columns_in(plain);
-    Exprs own_row = ir::exprs_of(rel->keys);
-    own_row.append(carried);
-    Exprs no_row;
-    for (const int i : distinct)
-        own_row.push(pg::null_const(pg::type_of(first_argument(castNode(Aggref, rel->exprs[i])))));
-    for (const pg::Type& type : pg::types_of(own_row)) no_row.push(pg::null_const(type));
-    own_row.push(pg::int4_const(0));
-    const Exprs columns = ir::new_columns(pg::types_of(own_row));
-    const auto in_branch = [&](int number) {
-        return pg::builtin_operator("=", columns.back(), pg::int4_const(number));
-    };
-
-    Rel* result = make<Rel>(*rel);
-    const int key_count = rel->keys.size();
-    for (int i = 0; i < key_count; i++) result->keys[i].expr = columns[i];
-    Exprs carried_as;
-    carried_as.append(std::span(columns.begin() + key_count, carried.size()));
-    for (Expr*& call : result->exprs)
-        call = with_filter(castNode(Aggref, ir::substitute(call, carried, carried_as)), in_branch(0));
-
-    Vec<ir::Result> branches{{rel->inputs[0], own_row}};
-    for (const int i : distinct) {
-        Aggref* call = without_distinct_flag(castNode(Aggref, rel->exprs[i]));
-        Vec<ir::Key> keys = rel->keys;
-        keys.push(ir::key_of(first_argument(call)));
-        Rel* pairs = ir::make_aggregate(ir::make_select({rel->inputs[0]}, pg::conjuncts(call->aggfilter)), keys, {});
-        const int place = key_count + carried.size() + branches.size() - 1;
-        Exprs outputs = no_row;
-        std::copy_n(pairs->columns.begin(), key_count, outputs.begin());
-        outputs[place] = pairs->columns.back();
-        outputs.push(pg::int4_const(branches.size()));
-        linitial_node(TargetEntry, call->args)->expr = columns[place];
-        call->aggfilter = nullptr;
-        result->exprs[i] = as_expr(call);
-        branches.push({pairs, outputs});
-    }
-    ir::column_for(result, as_expr(pg::count_rows(in_branch(0))));
-    result->inputs[0] = ir::make_union(columns, branches);
-    return result;
-}
-
 // The outputs come first, then the keys and values that are not among them, and last the states.
 void plan_groups(Stage& stage, const Exprs& having, bool keeps_states) {
     const Rel* rel = stage.rel;
@@ -199,7 +123,7 @@ Shape* shape_of(const Stage& top, Rel* input, const Rel* aggregate, const ir::Re
     // To the query, a column that the keys determine is just that column.
     Exprs meanings = ir::exprs_of(aggregate->keys);
     for (Expr* call : aggregate->exprs)
-        meanings.push(ir::is_sample(castNode(Aggref, call)) ? first_argument(castNode(Aggref, call)) : call);
+        meanings.push(ir::is_sample(castNode(Aggref, call)) ? aggregate::argument_of(castNode(Aggref, call)) : call);
     shape->grouped = true;
     shape->keys = aggregate->keys;
     shape->having = ir::substitute(having, aggregate->columns, meanings);

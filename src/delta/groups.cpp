@@ -201,7 +201,7 @@ private:
     // The best values of each group, read in order so that an index on the keys and the value can serve.
     ir::Result best_values(const KeyedRows::Part& groups, const Partial& extreme) const {
         auto [rows, quals] = unsettled_.match(groups, stage_.rel->keys);
-        Expr* value = linitial_node(TargetEntry, extreme.call->args)->expr;
+        Expr* value = aggregate::argument_of(extreme.call);
         quals.push(pg::null_test(value, IS_NOT_NULL));
         quals.append(pg::conjuncts(extreme.call->aggfilter));
         bool descending = false;

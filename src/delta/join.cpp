@@ -5,7 +5,7 @@
 //
 // The terms with and without an input together join the others' changes to what that input held before. Where a
 // Reference knows that from the change alone, both terms shrink, and their sum stays the same.
-#include "helios/delta/run.hpp"
+#include "helios/delta/reference.hpp"
 
 namespace helios::delta {
 namespace {
@@ -15,112 +15,126 @@ using ir::Rel;
 // Beyond this, changed inputs are joined in pairs first, which keeps the number of terms linear.
 constexpr int kMostChangedInputs = 3;
 
-struct Input {
-    Rel* rel;
-    Exprs columns;
-    Change change;
-};
-
-Vec<int> changed_among(const Vec<Input>& inputs) {
+Vec<int> changed_among(const Run& run, const Vec<Rel*>& inputs) {
     Vec<int> changed;
     for (int i = 0; i < inputs.size(); i++) {
-        if (inputs[i].change) changed.push(i);
+        if (run.may_change(inputs[i])) changed.push(i);
     }
     return changed;
 }
 
-// Between two changed inputs, by their places among those.
-struct Link {
-    int from;
-    int to;
-    Reference reference;
-    Change removed;
-};
+// The terms of one join. A set of its changed inputs has a bit for each.
+class Expansion {
+public:
+    Expansion(Run& run, const Vec<Rel*>& inputs, const Exprs& quals) : run_(run), inputs_(inputs), quals_(quals) {
+        for (const int place : changed_among(run, inputs)) changed_.push({place, inputs[place]});
+        for (int from = 0; from < changed_.size(); from++) link(from);
+    }
 
-// The last link of a cycle would go from an input that is referred to, to one that refers.
-Vec<Link> find_links(Run& run, const Vec<Input>& inputs, const Vec<int>& changed, const Exprs& quals) {
-    Vec<Link> links;
-    const auto has = [&](int Link::* end, int place) { return std::ranges::find(links, place, end) != links.end(); };
-    for (int to = 0; to < changed.size(); to++) {
-        for (int from = 0; from < changed.size(); from++) {
-            if (from == to || (has(&Link::to, from) && has(&Link::from, to))) continue;
-            const auto reference = Reference::find(run, inputs[changed[from]].columns, inputs[changed[to]].rel, quals);
-            if (reference) links.push({from, to, *reference, reference->removed()});
+    Terms terms() {
+        Terms terms;
+        for (unsigned set = 1; set < 1U << changed_.size(); set++) {
+            if (const Change term = term_for(set)) terms.push(*term);
+        }
+        return terms;
+    }
+
+private:
+    struct Changed {
+        int place;
+        Rel* rel;
+
+        // Its reference to another changed input, and by that its change and its removed rows in parts.
+        const Reference* reference = nullptr;
+        unsigned referred = 0;
+        std::array<std::optional<Reference::Parts>, 2> parts = {};
+    };
+
+    // The last link of a cycle would go from an input that is referred to, to one that refers.
+    void link(int from) {
+        Changed& own = changed_[from];
+        for (int to = 0; to < changed_.size() && own.reference == nullptr; to++) {
+            if (to == from || (referrer_of(from, ~0U) != nullptr && changed_[to].reference != nullptr)) continue;
+            own.reference = Reference::find(run_, own.rel->needed, changed_[to].rel, quals_);
+            if (own.reference != nullptr) own.referred = 1U << to;
         }
     }
-    return links;
-}
 
-// The part of an input's change that counts in the term for `set`. A row that refers to another input meets what
-// that held before: its removed rows if the key changed, and otherwise the table.
-Change part_for(unsigned set, int place, Change change, const Vec<Link>& links) {
-    for (const Link& link : links) {
-        if (link.to == place && (set >> link.from & 1) != 0) change = link.removed;
+    const Changed* referrer_of(int input, unsigned set) const {
+        for (int i = 0; i < changed_.size(); i++) {
+            if ((set >> i & 1) != 0 && changed_[i].referred == 1U << input) return &changed_[i];
+        }
+        return nullptr;
     }
-    for (const Link& link : links) {
-        if (change && link.from == place && (set >> link.to & 1) == 0) change = link.reference.untouched(*change);
-    }
-    return change;
-}
 
-Terms expand(Run& run, const Vec<Input>& inputs, const Exprs& quals) {
-    const Vec<int> changed = changed_among(inputs);
-    const Vec<Link> links = find_links(run, inputs, changed, quals);
-    Terms terms;
-    for (unsigned set = 1; set < 1U << changed.size(); set++) {
-        Vec<Rel*> rels;
-        for (const Input& input : inputs) rels.push(input.rel);
+    // The part of an input's change that counts in the term for `set`. A row that refers to another input meets what
+    // that held before: its removed rows if the key changed, and otherwise the table.
+    Change part_for(unsigned set, int input) {
+        Changed& own = changed_[input];
+        const Changed* referrer = referrer_of(input, set);
+        if (own.reference == nullptr) return referrer ? referrer->reference->removed() : run_.change(own.rel);
+
+        const auto rows = [&](ChangeSink sink) {
+            if (referrer == nullptr) return run_.each_change(own.rel, sink);
+            if (const Change& removed = referrer->reference->removed()) removed->rel->buffer->each_change(sink);
+        };
+        std::optional<Reference::Parts>& parts = own.parts[referrer ? 1 : 0];
+        if (!parts) parts = own.reference->split(rows);
+        return (set & own.referred) != 0 ? parts->meeting_removed : parts->meeting_table;
+    }
+
+    Change term_for(unsigned set) {
+        Vec<Rel*> rels = inputs_;
         Expr* weight = nullptr;
-        bool is_empty = false;
-        for (int i = 0; i < changed.size(); i++) {
+        for (int i = 0; i < changed_.size(); i++) {
             if ((set >> i & 1) == 0) continue;
-            const Change part = part_for(set, i, inputs[changed[i]].change, links);
-            if ((is_empty = !part)) break;
-            rels[changed[i]] = part->rel;
+            const Change part = part_for(set, i);
+            if (!part) return std::nullopt;
+            rels[changed_[i].place] = part->rel;
             weight = weight ? negated(pg::call(F_INT8MUL, {weight, part->weight})) : part->weight;
         }
-        if (!is_empty) terms.push({ir::make_select(rels, quals), weight});
+        return Term{ir::make_select(rels, quals_), weight};
     }
-    return terms;
-}
+
+    Run& run_;
+    const Vec<Rel*>& inputs_;
+    const Exprs& quals_;
+    Vec<Changed> changed_;
+};
 
 // The shortest chain of joined inputs from the first changed one to another.
-Vec<int> nearest_changed_pair(const Vec<Input>& inputs, const Exprs& quals) {
-    const Vec<int> changed = changed_among(inputs);
+Vec<int> nearest_changed_pair(const Vec<Rel*>& inputs, const Vec<int>& changed, const Exprs& quals) {
     Vec<Vec<int>> chains{{changed[0]}};
     Vec<int> reached{changed[0]};
     for (int i = 0; i < chains.size(); i++) {
         for (int next = 0; next < inputs.size(); next++) {
             const auto joins = [&](const Expr* qual) {
-                return ir::uses_any(qual, inputs[chains[i].back()].columns) && ir::uses_any(qual, inputs[next].columns);
+                return ir::uses_any(qual, inputs[chains[i].back()]->needed) && ir::uses_any(qual, inputs[next]->needed);
             };
-            if (reached.contains(next) || !ir::reads_tables(inputs[next].rel) || std::ranges::none_of(quals, joins))
+            if (reached.contains(next) || !ir::reads_tables(inputs[next]) || std::ranges::none_of(quals, joins))
                 continue;
             Vec<int> chain = chains[i];
             chain.push(reached.push(next));
-            if (inputs[next].change) return chain;
+            if (changed.contains(next)) return chain;
             chains.push(chain);
         }
     }
     return {changed[0], changed[1]};
 }
 
-void join_a_pair(Run& run, Vec<Input>& inputs, Exprs& quals) {
-    const Vec<int> chain = nearest_changed_pair(inputs, quals);
-    Vec<Input> members;
-    Vec<Input> rest{{}};
-    Vec<Rel*> rels;
+void join_a_pair(Run& run, Vec<Rel*>& inputs, Exprs& quals) {
+    const Vec<int> chain = nearest_changed_pair(inputs, changed_among(run, inputs), quals);
+    Vec<Rel*> members;
+    Vec<Rel*> rest{nullptr};
+    for (int i = 0; i < inputs.size(); i++) (chain.contains(i) ? members : rest).push(inputs[i]);
     Exprs columns;
-    for (int i = 0; i < inputs.size(); i++) {
-        (chain.contains(i) ? members : rest).push(inputs[i]);
-        if (!chain.contains(i)) continue;
-        rels.push(inputs[i].rel);
-        columns.append(inputs[i].columns);
-    }
+    for (const Rel* member : members) columns.append(member->needed);
     Exprs inner;
     Exprs outer;
     for (Expr* qual : quals) (ir::uses_only(qual, columns) ? inner : outer).push(qual);
-    rest[0] = {ir::make_select(rels, inner), columns, run.collect(columns, expand(run, members, inner))};
+    Rel* pair = rest[0] = ir::make_select(members, inner);
+    pair->needed = columns;
+    run.remember(pair, run.collect(columns, Expansion(run, members, inner).terms()));
     inputs = rest;
     quals = outer;
 }
@@ -161,9 +175,8 @@ Expr* inverse_of(const Expr* shifted, Expr* other) {
 Exprs with_inverses(const Exprs& quals) {
     Exprs all = quals;
     for (const Expr* qual : quals) {
-        const OpExpr* test = AS(OpExpr, qual);
-        if (test == nullptr || test->opno >= FirstNormalObjectId || get_mergejoin_opfamilies(test->opno) == NIL)
-            continue;
+        const OpExpr* test = ir::as_equality(qual);
+        if (test == nullptr || test->opno >= FirstNormalObjectId) continue;
         const std::span<Expr*> sides = each<Expr>(test->args);
         for (int i = 0; i < 2; i++) {
             if (Expr* inverse = inverse_of(sides[i], sides[1 - i])) all.push(inverse);
@@ -173,11 +186,14 @@ Exprs with_inverses(const Exprs& quals) {
 }
 
 Terms join_terms(Run& run, const Vec<Rel*>& rels, const Exprs& all_quals) {
-    Vec<Input> inputs;
-    for (Rel* rel : rels) inputs.push({rel, rel->needed, run.change(rel)});
+    Vec<Rel*> inputs = rels;
     Exprs quals = with_inverses(all_quals);
-    while (changed_among(inputs).size() > kMostChangedInputs) join_a_pair(run, inputs, quals);
-    return expand(run, inputs, quals);
+    const auto are_too_many = [&] { return changed_among(run, inputs).size() > kMostChangedInputs; };
+    for (Rel* input : rels) {
+        if (are_too_many()) run.change(input);  // which may turn out to be none
+    }
+    while (are_too_many()) join_a_pair(run, inputs, quals);
+    return Expansion(run, inputs, quals).terms();
 }
 
 // An outer join is the inner join, and the rows for which no match exists.

@@ -6,6 +6,12 @@
 namespace helios::delta {
 namespace {
 
+// Such a condition is several times as quick as one on text or numerics.
+bool reads_only_values(Expr* condition) {
+    const Vec<pg::Type> types = pg::types_of(ir::columns_in({condition}));
+    return std::ranges::all_of(types, get_typbyval, &pg::Type::oid);
+}
+
 void transform(const Vec<pg::Type>& types, const Exprs& conditions, const Exprs& outputs, Fn<void(ChangeSink)> rows,
                ChangeSink sink) {
     pg::Evaluator evaluator(types, conditions, outputs);
@@ -37,6 +43,7 @@ const Pipeline* Pipeline::of(const ir::Result& result) {
     Exprs conditions;
     for (Expr* condition : all_conditions)
         (rel->op == Op::Buffer || pg::may_fail(condition) ? conditions : screens).push(condition);
+    if (screens.size() > 1) std::ranges::partition(screens, reads_only_values);
     Exprs kept = ir::columns_in(outputs);
     ir::add_columns(kept, ir::columns_in(conditions));
     ir::add_columns(kept, ir::columns_in(watched));
@@ -48,6 +55,8 @@ bool Pipeline::keeps_rows_apart() const {
     return outputs.size() == kept.size() &&
            std::ranges::all_of(outputs, [](const Expr* output) { return IsA(output, Var); });
 }
+
+bool Pipeline::may_fail() const { return !conditions.empty() || pg::may_fail(to_list(outputs)); }
 
 void Pipeline::run(Fn<void(ChangeSink)> rows, bool nets, ChangeSink sink) const {
     const Vec<pg::Type> types = pg::types_of(kept);

@@ -8,6 +8,7 @@
 #include "helios/ir/translate.hpp"
 #include "helios/pg/compat.hpp"
 #include "helios/pg/remote.hpp"
+#include "helios/pg/settings.hpp"
 #include "helios/pg/statement.hpp"
 #include "helios/pg/watch.hpp"
 
@@ -94,7 +95,11 @@ void use_scanned_columns(Program& program) {
     for (const Stage* stage : program.stages) {
         ir::any_rel(stage->rel, [&](const ir::Rel* rel) {
             if (rel->op != ir::Op::Scan || !OidIsValid(rel->relid)) return false;
-            for (const AttrNumber attnum : rel->attnums) use_column(program, {rel->relid, rel->inherit}, attnum);
+            program.table_columns.append(rel->columns);
+            for (const AttrNumber attnum : rel->attnums) {
+                use_column(program, {rel->relid, rel->inherit}, attnum);
+                program.origins.push({rel->relid, attnum, rel->inherit && has_subclass(rel->relid)});
+            }
             const_cast<ir::Rel*>(rel)->is_foreign =
                 !program.fully_captured &&
                 std::ranges::any_of(capture::tables_of({rel->relid, rel->inherit}, NoLock), is_foreign);
@@ -149,6 +154,7 @@ uint64 signature_of(const Program& program) {
     mix(GetSystemIdentifier());
     mix(program.obstacles.size());
     mix(program.keeps_states ? 1 : 0);
+    for (const uint64 part : program.extracts.value_or(Vec<uint64>{})) mix(part);
     for (const catalog::SourceUse& source : program.sources) {
         mix(source.id.encoded());
         for (const AttrNumber column : source.columns) mix(column);
@@ -200,6 +206,15 @@ void remember(Program* program) {
     MemoryContextRegisterResetCallback(program->memory, forget);
 }
 
+void bind_stores(const Program& program, const Vec<Oid>& stores) {
+    for (int i = 0; i < program.stages.size(); i++) {
+        Stage& stage = *program.stages[i];
+        stage.store = &stage == &program.top() ? stores.back() : stores[i];
+        for (ir::Rel* scan : stage.scans) scan->relid = stage.store;
+        if (stage.work_table != nullptr) stage.work_table->relid = stage.store;
+    }
+}
+
 Program* analyze_view(const catalog::View& view) {
     MemoryContext memory = new_context("helios program");
     Program* program = nullptr;
@@ -219,11 +234,6 @@ void hint_at_search_path(void* /*unused*/) {
     errhint(
         "Views are maintained with only pg_catalog in search_path. Qualify the names in the functions that they call, "
         "or use ALTER FUNCTION ... SET search_path.");
-}
-
-void set_locally(const char* name, const char* value) {
-    if (strcmp(GetConfigOption(name, false, false), value) == 0) return;
-    set_config_option(name, value, PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
 }  // namespace
@@ -253,6 +263,9 @@ Program* analyze(Query* query, const catalog::Options& options) {
     program->keeps_states =
         !by_partition && !program->has_shards && (unseen.empty() || options.method != catalog::Method::Full);
     if (options.forgoes_stages) program->obstacles.push("upkeep would fail on rows that the query skips");
+    const bool may_extract = program->fully_captured && options.refresh != catalog::Mode::Immediate &&
+                             options.method != catalog::Method::Full;
+    program->extracts = options.extracts || may_extract ? options.extracts : Vec<uint64>{};
     plan(*program);
 
     program->obstacles.append(unseen);
@@ -260,15 +273,6 @@ Program* analyze(Query* query, const catalog::Options& options) {
         program->obstacles.push(program->slicing ? "its method is partition" : program->obstacle_to_slicing);
     program->signature = signature_of(*program);
     return program;
-}
-
-void bind_stores(const Program& program, const Vec<Oid>& stores) {
-    for (int i = 0; i < program.stages.size(); i++) {
-        Stage& stage = *program.stages[i];
-        stage.store = &stage == &program.top() ? stores.back() : stores[i];
-        for (ir::Rel* scan : stage.scans) scan->relid = stage.store;
-        if (stage.work_table != nullptr) stage.work_table->relid = stage.store;
-    }
 }
 
 const Program& program_of(const catalog::View& view) {
@@ -291,15 +295,12 @@ const Program* try_program_of(const catalog::View& view) {
 
 void as_owner(const catalog::View& view, Fn<void()> work) {
     pg::as_role(pg::relation_owner(view.oid), SECURITY_RESTRICTED_OPERATION, [&] {
-        const int level = NewGUCNestLevel();
-        set_locally("search_path", "pg_catalog, pg_temp");
-        set_locally("row_security", "on");
-        for (const catalog::Option& setting : view.options.settings) set_locally(setting.name, setting.value);
+        Vec<pg::Setting> settings{pg::kSafeSearchPath, {"row_security", "on"}};
+        for (const catalog::Option& setting : view.options.settings) settings.push({setting.name, setting.value});
         ErrorContextCallback callback{error_context_stack, hint_at_search_path, nullptr};
         error_context_stack = &callback;
-        work();
+        pg::with_settings(settings, work);
         error_context_stack = callback.previous;
-        AtEOXact_GUC(false, level);
     });
 }
 

@@ -148,16 +148,23 @@ Change Run::collect(const Exprs& columns, Fn<void(ChangeSink)> source) {
     Exprs weighted = columns;
     Expr* weight = weighted.push(ir::new_column({INT8OID}));
     pg::Buffer* buffer = new_buffer(pg::types_of(weighted));
+    for (const Expr* column : columns) {
+        const int place = ir::position(program_.table_columns, column);
+        buffer->origins.push(place < 0 ? pg::Origin{} : program_.origins[place]);
+    }
     source([&](Row row, int64 count) { buffer->add(row, count); });
     return buffer->empty() ? Change{} : Term{ir::make_buffer(buffer, weighted), weight};
 }
 
+Change Run::collect_summed(const Exprs& columns, Fn<void(ChangeSink)> source) {
+    return collect(columns, [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), source, sink); });
+}
+
 Change Run::collect(const Exprs& columns, const Terms& terms) {
     if (terms.empty()) return std::nullopt;
-    const auto all_terms = [&](ChangeSink sink) {
+    return collect_summed(columns, [&](ChangeSink sink) {
         for (const Term& term : terms) evaluate(term, columns, sink);
-    };
-    return collect(columns, [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), all_terms, sink); });
+    });
 }
 
 Change Run::collect_as_is(const Exprs& columns, const Term& term) {
@@ -173,7 +180,7 @@ bool Run::has_changes(const Rel* rel) const {
     });
 }
 
-void Run::pipe(const Pipeline& pipeline, ChangeSink sink) {
+void Run::pipe(const Pipeline& pipeline, bool nets, ChangeSink sink) {
     const Rel* scan = pipeline.source;
     if (const StageState* state = state_of_store(scan->relid)) {
         const Row picked = Row::allocate(scan->columns.size());
@@ -183,14 +190,14 @@ void Run::pipe(const Pipeline& pipeline, ChangeSink sink) {
                 into(picked, weight);
             });
         };
-        return pipeline.run(stored, true, sink);
+        return pipeline.run(stored, nets, sink);
     }
     const catalog::SourceId source{scan->relid, scan->inherit};
     const capture::Tally tally = pending_->of(source);
     const auto captured = [&](ChangeSink into) {
         consistent_ &= pending_->read(source, scan->attnums, pg::types_of(scan->columns), into);
     };
-    pipeline.run(captured, tally.added > 0 && tally.removed > 0 && tally.changes > 1, sink);
+    pipeline.run(captured, nets && tally.added > 0 && tally.removed > 0 && tally.changes > 1, sink);
 }
 
 const Pipeline* Run::pipeline_of(const Rel* rel) const {
@@ -203,16 +210,31 @@ const Change* Run::known_change(const Rel* rel) const {
     return found == known_.end() ? nullptr : &found->second;
 }
 
+bool Run::may_change(const Rel* rel) const {
+    const Change* known = known_change(rel);
+    return known ? known->has_value() : has_changes(rel);
+}
+
+void Run::remember(const Rel* rel, const Change& change) { known_.push({rel, change}); }
+
 Change Run::change(Rel* rel) {
     if (!has_changes(rel)) return std::nullopt;
     if (const Change* known = known_change(rel)) return *known;
     const Pipeline* pipeline = pipeline_of(rel);
-    const auto piped = [&](ChangeSink sink) {
-        if (pipeline->keeps_rows_apart()) return pipe(*pipeline, sink);
-        aggregate::consolidate(pg::types_of(rel->needed), [&](ChangeSink into) { pipe(*pipeline, into); }, sink);
-    };
-    const Change found = pipeline ? collect(rel->needed, piped) : collect(rel->needed, terms(rel));
-    return known_.push({rel, found}).second;
+    const auto piped = [&](ChangeSink sink) { pipe(*pipeline, true, sink); };
+    const Change found = pipeline == nullptr            ? collect(rel->needed, terms(rel))
+                         : pipeline->keeps_rows_apart() ? collect(rel->needed, piped)
+                                                        : collect_summed(rel->needed, piped);
+    remember(rel, found);
+    return found;
+}
+
+void Run::each_change(Rel* rel, ChangeSink sink) {
+    if (const Pipeline* pipeline = known_change(rel) ? nullptr : pipeline_of(rel)) {
+        if (has_changes(rel)) pipe(*pipeline, pipeline->may_fail(), sink);
+    } else if (const Change changed = change(rel)) {
+        changed->rel->buffer->each_change(sink);
+    }
 }
 
 // Several terms can hold rows that never existed, and that cancel only in their sum.
@@ -247,7 +269,7 @@ Terms Run::terms(Rel* rel) {
 }
 
 void Run::input_changes(const Stage& stage, ChangeSink sink) {
-    if (stage.pipeline != nullptr) return pipe(*stage.pipeline, sink);
+    if (stage.pipeline != nullptr) return pipe(*stage.pipeline, true, sink);
     if (const Change term = single_term(stage.input.rel)) evaluate(*term, stage.input.outputs, sink);
 }
 

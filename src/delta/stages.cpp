@@ -1,7 +1,9 @@
 // Gives each operator that needs state a stage, and puts a scan of its store in the operator's place.
 #include "helios/delta/stages.hpp"
 
+#include "helios/delta/extracts.hpp"
 #include "helios/delta/run.hpp"
+#include "helios/ir/simplify.hpp"
 
 namespace helios::delta {
 namespace {
@@ -57,7 +59,10 @@ public:
                             !has_subquery(result.outputs);
 
         Rel* rel = groups ? below : result.rel;
-        if (program_.keeps_states) rel = groups ? with_lowered_inputs(without_distinct(rel)) : lower(rel);
+        if (program_.keeps_states) {
+            rel = optimized({rel, groups ? rel->needed : result.outputs});
+            rel = groups ? with_lowered_inputs(without_distinct(rel)) : lower(rel);
+        }
         Stage* top =
             make<Stage>(Stage{.kind = groups ? Kind::Groups : Kind::Rows, .rel = rel, .outputs = result.outputs});
         top->layout.backend = program_.backend;
@@ -75,6 +80,14 @@ public:
     }
 
 private:
+    Rel* optimized(const ir::Result& result) const {
+        Rel* rel = ir::with_implied_filters(result.rel);
+        if (!program_.extracts) program_.extracts = choose_extracts(rel);
+        rel = ir::with_inner_joins(with_extracts(rel, *program_.extracts));
+        ir::prune({{rel, result.outputs}});
+        return rel;
+    }
+
     Rel* lower(Rel* rel) {
         check_stack_depth();
         for (const auto& [original, replacement] : lowered_) {
@@ -99,7 +112,7 @@ private:
             case Op::WorkTable:
                 return lower_work_table(rel);
             default:
-                return with_lowered_inputs(rel);
+                return rel->is_extract ? lower_extract(rel) : with_lowered_inputs(rel);
         }
     }
 
@@ -137,8 +150,15 @@ private:
     }
 
     Rel* lower_aggregate(Rel* rel) {
-        Stage* stage = new_stage(Kind::Groups, with_lowered_inputs(without_distinct(rel)), rel->columns);
+        Stage* stage =
+            new_stage(Kind::Groups, with_lowered_inputs(without_left_join(without_distinct(rel))), rel->columns);
         plan_groups(*stage, {});
+        return add_stage(stage);
+    }
+
+    Rel* lower_extract(const Rel* rel) {
+        Stage* stage = new_stage(Kind::Rows, lower(rel->inputs[0]), rel->needed);
+        finish_rows(*stage, 0);
         return add_stage(stage);
     }
 
@@ -241,8 +261,8 @@ private:
                 rel, [&](const Rel* node) { return node->op == Op::Scan && ir::uses_only(qual, node->columns); });
             if (is_local) continue;
 
-            const OpExpr* test = AS(OpExpr, qual);
-            if (test == nullptr || get_mergejoin_opfamilies(test->opno) == NIL) continue;
+            const OpExpr* test = ir::as_equality(qual);
+            if (test == nullptr) continue;
             Exprs operands;
             operands.append(each<Expr>(test->args));
             index_lookups(through_renaming(rel, operands));

@@ -93,6 +93,28 @@ Exprs exprs_of(const Vec<Key>& keys) {
     return exprs;
 }
 
+const OpExpr* as_equality(const Expr* condition) {
+    const OpExpr* test = AS(OpExpr, condition);
+    return test != nullptr && get_mergejoin_opfamilies(test->opno) != NIL ? test : nullptr;
+}
+
+bool agrees_with(const OpExpr* test, const Key& key) {
+    const pg::Type type = pg::type_of(key.expr);
+    return op_mergejoinable(test->opno, type.oid) && OidIsValid(key.equality) &&
+           equality_ops_are_compatible(key.equality, test->opno) && type.collation == test->inputcollid;
+}
+
+// The server answers this for tables, so the columns become those of table 1 and all others those of table 2.
+bool rejects_nulls(const Expr* condition, const Exprs& columns) {
+    Node* by_table = pg::mutate(condition, [&](Node* node, int) -> Node* {
+        if (!is_column(node)) return nullptr;
+        Var* var = copy(castNode(Var, node));
+        var->varno = position(columns, as_expr(node)) >= 0 ? 1 : 2;
+        return as_node(var);
+    });
+    return bms_is_member(1, find_nonnullable_rels(by_table));
+}
+
 Expr* sample_of(Expr* value) {
     return as_expr(pg::aggregate_call(pg::support_function("sample"), pg::type_of(value).oid, {value}));
 }

@@ -115,11 +115,7 @@ private:
         const int side = uses_any(operands[0], outer_) ? 1 : 0;
         if (uses_any(operands[side], outer_) || !uses_only(operands[1 - side], outer_)) return nullptr;
 
-        const pg::Type type = pg::type_of(operands[side]);
-        const Oid equality = key_of(operands[side]).equality;
-        const bool same = op_mergejoinable(test->opno, type.oid) && OidIsValid(equality) &&
-                          equality_ops_are_compatible(equality, test->opno) && type.collation == test->inputcollid;
-        return same ? &operands[side] : nullptr;
+        return agrees_with(test, key_of(operands[side])) ? &operands[side] : nullptr;
     }
 
     const Exprs& outer_;

@@ -2,6 +2,19 @@
 #include "helios/ir/rel.hpp"
 
 namespace helios::ir {
+namespace {
+
+Rel* transformed(Rel* rel, Fn<Rel*(Rel*)> change, Vec<std::pair<Rel*, Rel*>>& done) {
+    check_stack_depth();
+    for (const auto& [original, replacement] : done) {
+        if (original == rel) return replacement;
+    }
+    Rel* changed = make<Rel>(*rel);
+    for (Rel*& input : changed->inputs) input = transformed(input, change, done);
+    return done.push({rel, change(std::ranges::equal(changed->inputs, rel->inputs) ? rel : changed)}).second;
+}
+
+}  // namespace
 
 Rel* make_scan(Oid relid, bool inherit, const Exprs& columns, const Vec<AttrNumber>& attnums) {
     return make<Rel>(Rel{.op = Op::Scan, .columns = columns, .relid = relid, .inherit = inherit, .attnums = attnums});
@@ -120,6 +133,11 @@ Rel* with_replaced(Rel* rel, const Rel* node, Rel* replacement) {
     Rel* changed = make<Rel>(*rel);
     for (Rel*& input : changed->inputs) input = with_replaced(input, node, replacement);
     return changed;
+}
+
+Rel* transformed(Rel* rel, Fn<Rel*(Rel*)> change) {
+    Vec<std::pair<Rel*, Rel*>> done;
+    return transformed(rel, change, done);
 }
 
 Exprs free_columns(const Rel* rel) {

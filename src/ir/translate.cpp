@@ -69,12 +69,6 @@ Vec<Key> Level::keys_for(List* clauses, const Exprs& targets) const {
     return keys;
 }
 
-Vec<Key> rekeyed(const Vec<Key>& keys, const Exprs& exprs) {
-    Vec<Key> result = keys;
-    for (int i = 0; i < result.size(); i++) result[i].expr = exprs[i];
-    return result;
-}
-
 // The planner's find_window_functions() wants subqueries planned already.
 static List* calls_over(const Query* query, const WindowClause* window) {
     List* calls = NIL;

@@ -39,10 +39,9 @@ Expr* exists(Rel*& input, Rel* subquery, const Exprs& quals) {
 
 // Whether `test` is NULL for some row. For an equality this splits into two tests that indexes can serve.
 Expr* exists_unknown(Rel*& input, const Result& subquery, Expr* test) {
-    const OpExpr* equality = AS(OpExpr, test);
+    const OpExpr* equality = as_equality(test);
     const Exprs inner = visible_columns(subquery.rel);
-    if (equality == nullptr || get_mergejoin_opfamilies(equality->opno) == NIL ||
-        uses_any(linitial(equality->args), inner)) {
+    if (equality == nullptr || uses_any(linitial(equality->args), inner)) {
         return exists(input, subquery.rel, {pg::null_test(test, IS_NULL)});
     }
     const std::span<Expr*> operands = each<Expr>(equality->args);
@@ -79,6 +78,20 @@ Exprs only_row(Rel*& input, const Result& subquery) {
     return values;
 }
 
+// The aggregate, made to read its input in this order unless it has one of its own.
+Expr* in_order(Aggref* aggregate, const Vec<Key>& order) {
+    if (aggregate->aggorder != NIL || aggregate->aggdistinct != NIL) return as_expr(aggregate);
+    for (const Key& key : order) {
+        TargetEntry* target =
+            makeTargetEntry(key.expr, static_cast<AttrNumber>(list_length(aggregate->args) + 1), nullptr, true);
+        target->ressortgroupref = target->resno;
+        aggregate->args = lappend(aggregate->args, target);
+        aggregate->aggorder = lappend(aggregate->aggorder, pg::sort_clause(target->resno, key.equality, key.order,
+                                                                           key.nulls_first, key.hashable));
+    }
+    return as_expr(aggregate);
+}
+
 Expr* array_of_rows(Rel*& input, const Result& subquery, Oid array_type) {
     Expr* element = subquery.outputs[0];
     const Oid function = type_is_array(pg::type_of(element).oid) ? F_ARRAY_AGG_ANYARRAY : F_ARRAY_AGG_ANYNONARRAY;
@@ -97,19 +110,6 @@ bool shows_input_order(const Aggref* aggregate) {
 }
 
 }  // namespace
-
-Expr* in_order(Aggref* aggregate, const Vec<Key>& order) {
-    if (aggregate->aggorder != NIL || aggregate->aggdistinct != NIL) return as_expr(aggregate);
-    for (const Key& key : order) {
-        TargetEntry* target =
-            makeTargetEntry(key.expr, static_cast<AttrNumber>(list_length(aggregate->args) + 1), nullptr, true);
-        target->ressortgroupref = target->resno;
-        aggregate->args = lappend(aggregate->args, target);
-        aggregate->aggorder = lappend(aggregate->aggorder, pg::sort_clause(target->resno, key.equality, key.order,
-                                                                           key.nulls_first, key.hashable));
-    }
-    return as_expr(aggregate);
-}
 
 // In a condition, NULL is as good as false down through AND and OR.
 Expr* Level::translate_expr(const void* expr, Rel*& input, bool is_condition) {

@@ -94,7 +94,7 @@ Evaluator::Evaluator(const Vec<Type>& input, const Exprs& conditions, const Expr
 
 std::optional<Row> Evaluator::evaluate(Row row) {
     if (context_ != nullptr) {
-        ResetExprContext(context_);
+        if (!context_->ecxt_per_tuple_memory->isReset) ResetExprContext(context_);
         slot_->tts_values = row.values;
         slot_->tts_isnull = row.nulls;
         if (!ExecQual(condition_, context_)) return std::nullopt;

@@ -1,5 +1,6 @@
 #include "helios/pg/sql.hpp"
 
+#include "helios/pg/settings.hpp"
 #include "helios/pg/table.hpp"
 
 namespace helios::pg {
@@ -22,13 +23,8 @@ uint64 run_sql(const char* sql, std::initializer_list<const char*> arguments) {
 }
 
 void run_sql_as_superuser(const char* sql, std::initializer_list<const char*> arguments) {
-    as_role(BOOTSTRAP_SUPERUSERID, SECURITY_RESTRICTED_OPERATION, [&] {
-        const int level = NewGUCNestLevel();
-        set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                          false);
-        run_sql(sql, arguments);
-        AtEOXact_GUC(false, level);
-    });
+    as_role(BOOTSTRAP_SUPERUSERID, SECURITY_RESTRICTED_OPERATION,
+            [&] { with_settings({kSafeSearchPath}, [&] { run_sql(sql, arguments); }); });
 }
 
 }  // namespace helios::pg

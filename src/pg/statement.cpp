@@ -1,16 +1,10 @@
 #include "helios/pg/statement.hpp"
 
 #include "helios/pg/compat.hpp"
-#include "helios/pg/planner.hpp"
-
-extern "C" {
-#include "optimizer/paths.h"
-}
+#include "helios/pg/upkeep_planner.hpp"
 
 namespace helios::pg {
 namespace {
-
-constexpr const char* kSourceText = "helios_mv upkeep";
 
 struct Receiver {
     DestReceiver base;
@@ -28,7 +22,7 @@ bool receive_row(TupleTableSlot* slot, DestReceiver* self) {
 void execute_plan(PlannedStmt* plan, const Statement& statement, RowSink sink) {
     const auto ignore = [](DestReceiver*, auto...) {};
     Receiver receiver{{receive_row, ignore, ignore, ignore, DestNone}, sink, CurrentMemoryContext};
-    QueryDesc* query = CreateQueryDesc(plan, kSourceText, GetActiveSnapshot(), InvalidSnapshot, &receiver.base,
+    QueryDesc* query = CreateQueryDesc(plan, kUpkeepSourceText, GetActiveSnapshot(), InvalidSnapshot, &receiver.base,
                                        statement.parameters, statement.buffers, 0);
     ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
     run_executor(query);
@@ -37,40 +31,8 @@ void execute_plan(PlannedStmt* plan, const Statement& statement, RowSink sink) {
     FreeQueryDesc(query);
 }
 
-set_join_pathlist_hook_type next_join_hook = nullptr;
-
-// After a join that it expects one row from, the planner would read a whole buffer for each row that does come.
-void expect_several_rows(PlannerInfo* root, RelOptInfo* join, RelOptInfo* outer, RelOptInfo* inner, JoinType type,
-                         JoinPathExtraData* extra) {
-    constexpr double kLeastRows = 4;
-    if (next_join_hook != nullptr) next_join_hook(root, join, outer, inner, type, extra);
-    join->rows = std::max(join->rows, kLeastRows);
-    for (Path* path : each<Path>(join->pathlist)) {
-        if (path->param_info == nullptr) path->rows = join->rows;
-    }
-}
-
-// Upkeep probes pages that were just written or are read often, and is too short to repay compilation.
-// What each row found through an index costs is then mostly the wait for memory.
-PlannedStmt* plan_for_upkeep(Query* query) {
-    const int level = NewGUCNestLevel();
-    for (const auto& [name, value] : {std::pair{"jit", "off"},
-                                      {"random_page_cost", "1.1"},
-                                      {"cpu_index_tuple_cost", "0.05"},
-                                      {"join_collapse_limit", "11"},
-                                      {"from_collapse_limit", "11"}}) {
-        set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-    }
-    PlannedStmt* plan = nullptr;
-    const set_join_pathlist_hook_type outer_hook = std::exchange(set_join_pathlist_hook, expect_several_rows);
-    if (outer_hook != expect_several_rows) next_join_hook = outer_hook;
-    finally([&] { plan = next_planner(query, kSourceText, 0, nullptr); }, [&] { set_join_pathlist_hook = outer_hook; });
-    AtEOXact_GUC(true, level);
-    return plan;
-}
-
 PlannedStmt* upkeep_plan(const Statement& statement) {
-    return cached_plan(statement.query, -1, [](Query* query) { return plan_for_upkeep(query); });
+    return cached_plan(statement.query, -1, [&](Query* query) { return plan_for_upkeep(query, statement.buffers); });
 }
 
 // Sizes within a factor of four share a plan, and so do the small ones, which vary most from one refresh to the next.
@@ -82,7 +44,7 @@ double size_class(int64 rows) {
 }  // namespace
 
 int add_buffer(Query* query, QueryEnvironment* environment, Buffer* buffer, const char* name) {
-    auto* relation = make<EphemeralNamedRelationData>();
+    EphemeralNamedRelation relation = &make<NamedBuffer>(EphemeralNamedRelationData{}, buffer)->relation;
     relation->md.name = pstrdup(name);
     relation->md.tupdesc = buffer->description();
     relation->md.enrtype = ENR_NAMED_TUPLESTORE;
@@ -118,10 +80,12 @@ void run(const Statement& statement, RowSink sink) { execute_plan(upkeep_plan(st
 
 Cost cost_of(const Statement& statement) { return upkeep_plan(statement)->planTree->total_cost; }
 
+double rows_of(const Statement& statement) { return upkeep_plan(statement)->planTree->plan_rows; }
+
 void run_bulk(const Statement& statement, RowSink sink) {
     Query* query = copy(statement.query);
     AcquireRewriteLocks(query, true, false);
-    execute_plan(pg_plan_query(query, kSourceText, CURSOR_OPT_PARALLEL_OK, nullptr), statement, sink);
+    execute_plan(pg_plan_query(query, kUpkeepSourceText, CURSOR_OPT_PARALLEL_OK, nullptr), statement, sink);
 }
 
 Query* expand_view(Oid view) {

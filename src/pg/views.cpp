@@ -1,5 +1,7 @@
 #include "helios/pg/views.hpp"
 
+#include "helios/pg/settings.hpp"
+
 extern "C" {
 #include "catalog/heap.h"
 #include "catalog/pg_statistic_ext.h"
@@ -31,14 +33,8 @@ Form_pg_class class_form(HeapTuple tuple) { return reinterpret_cast<Form_pg_clas
 
 // Parsing can run functions, so it is done with the rights of whoever wrote the query.
 void as_author(Oid view, Fn<void()> work) {
-    as_role(relation_owner(view), SECURITY_RESTRICTED_OPERATION, [&] {
-        const int level = NewGUCNestLevel();
-        set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
-                          false);
-        set_config_option("extra_float_digits", "3", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-        work();
-        AtEOXact_GUC(false, level);
-    });
+    as_role(relation_owner(view), SECURITY_RESTRICTED_OPERATION,
+            [&] { with_settings({kSafeSearchPath, {"extra_float_digits", "3"}}, work); });
 }
 
 const char* text_of(Oid view) {

@@ -3,6 +3,7 @@
 #include "helios/rewrite/rules.hpp"
 
 #include "helios/pg/compat.hpp"
+#include "helios/pg/settings.hpp"
 #include "helios/rewrite/candidates.hpp"
 #include "helios/rewrite/exact.hpp"
 
@@ -91,10 +92,8 @@ Outcome<ParsedRule> parse_stored(const Rule& rule) {
         return Reason{"a table of the rule's replacement is locked"};
     ParsedRule parsed{};
     const ErrorData* error = pg::attempt([&] {
-        const int level = NewGUCNestLevel();
-        set_config_option("search_path", rule.search_path, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-        parsed = parse_rule(rule.pattern, rule.replacement);
-        AtEOXact_GUC(true, level);
+        pg::with_settings({{"search_path", rule.search_path}},
+                          [&] { parsed = parse_rule(rule.pattern, rule.replacement); });
     });
     if (error != nullptr) return Reason{format("the rule no longer works: {}", error->message)};
     return parsed;

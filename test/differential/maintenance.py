@@ -7,11 +7,12 @@ from random import Random
 import writes
 from cases import Case
 from queries import Queries
-from schema import Table, tables_in
+from schema import TABLES, Table, tables_in
 from scope import Scope
 from steps import FORCE_REWRITE, AwaitWorker, Compare, CreateView, Refresh, Run, Step, Verify, Write
 
 BATCH_SIZES = (1, 2, 12, 1, 3, 6, 1)
+CLAIMED_ROWS = (5_000, 100_000, 2_000_000)
 FUEL = (0, 1, 1, 2, 2, 3, 3, 4, 5, 6)
 
 
@@ -29,6 +30,7 @@ class Workload:
     query: str
     parts: list[str]
     transactions: list[Transaction]
+    claimed_rows: dict[str, int]  # what the planner believes while the views are created
 
 
 def transaction(rng: Random, tables: list[Table], size: int, refreshed: bool) -> Transaction:
@@ -43,7 +45,10 @@ def workload(rng: Random) -> Workload:
     refreshed_share = rng.choice([0.75, 0.75, 0.1])
     transactions = [transaction(rng, tables_in(query), size, i == len(BATCH_SIZES) or rng.random() < refreshed_share)
                     for i, size in enumerate(BATCH_SIZES, 1)]
-    return Workload(writes.populated_schema(rng), query, sorted(generator.parts[:-1], key=len), transactions)
+    setup = writes.populated_schema(rng)
+    claimed_rows = {table.name: rng.choice(CLAIMED_ROWS) for table in TABLES if not table.partitioning}
+    parts = sorted(generator.parts[:-1], key=len)
+    return Workload(setup, query, parts, transactions, claimed_rows if rng.random() < 0.5 else {})
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,9 @@ def transaction_steps(work: Transaction, views: list[View], query: str) -> list[
 
 def steps_for(work: Workload, views: list[View], query: str) -> list[Step]:
     steps = [Run("CREATE EXTENSION helios_mv"), *work.setup]
+    # Upkeep stores parts of a query only where it takes tables to be large.
+    steps += [Write(f"UPDATE pg_class SET relpages = 1, reltuples = {rows} WHERE oid = '{name}'::regclass")
+              for name, rows in work.claimed_rows.items()]
     for view in views:
         steps += [view.create(query), view.compare(query, "when created")]
     for each in work.transactions:

@@ -18,6 +18,7 @@ enum class Kind : uint8_t {
 
 // The kind of a primitive aggregate; Opaque for all others, avg() included.
 Kind kind_of(const Aggref* aggregate);
+Expr* argument_of(const Aggref* aggregate);
 
 // The aggregate as an expression over primitives, which keep its FILTER: avg(x) is sum(x) / count(x).
 // `part` gives what stands for a primitive, or null; the result is then null too, as it is for an opaque aggregate.

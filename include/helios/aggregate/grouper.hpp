@@ -38,6 +38,7 @@ private:
     };
 
     Slot& slot_for(uint64 hash, Row row) const;
+    Group& new_group(Slot& slot, uint64 hash, Row row);
     void grow();
     void spill(uint64 hash, Row row, int64 weight);
 

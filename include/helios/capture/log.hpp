@@ -33,7 +33,7 @@ public:
 private:
     bool is_pending(const OwnBatch& batch) const;
     Vec<uint64> unfinished() const;
-    void each_logged(catalog::SourceId source, Fn<void(Row)> visit) const;
+    void each_logged(catalog::SourceId source, pg::Table::Visitor visit) const;
 
     const Vec<catalog::SourceUse>& sources_;
     catalog::Frontier frontier_;

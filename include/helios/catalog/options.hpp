@@ -37,6 +37,8 @@ struct Options {
 
     // Set once incremental upkeep has raised an error that the query does not, until the view is altered.
     bool forgoes_stages = false;
+    // The parts of the query that are stored (see delta/extracts.hpp), or nothing until they are chosen.
+    std::optional<Vec<uint64>> extracts;
     int64 max_staleness = 0;  // microseconds
 
     Storage storage = Storage::Heap;
@@ -65,6 +67,7 @@ Options with_changes(const Options& options, const Vec<Option>& changes);
 
 Options with_filling(const Options& options, Filling filling);
 Options without_stages(const Options& options);
+Options with_extracts(const Options& options, const std::optional<Vec<uint64>>& extracts);
 
 const char* print(const Options& options);
 Options parse_options(const char* printed);

@@ -22,6 +22,7 @@ struct Pipeline {
 
     // Whether different kept rows give different outputs.
     bool keeps_rows_apart() const;
+    bool may_fail() const;
 
     // With `nets`, rows that cancel each other are dropped before any expression can fail on them.
     void run(Fn<void(ChangeSink)> rows, bool nets, ChangeSink sink) const;

@@ -103,6 +103,13 @@ struct Program {
     // Whether a partition of one of its tables is half detached. No stored rows are right for every reader then.
     bool is_detaching;
 
+    // As in catalog::Options.
+    std::optional<Vec<uint64>> extracts;
+
+    // The columns that the stages read from tables.
+    Exprs table_columns;
+    Vec<pg::Origin> origins;
+
     Vec<Stage*> stages;
     Vec<std::pair<const ir::Rel*, const Pipeline*>> pipelines;  // for the nodes that only filter and map one table
     Shape* shape;                                               // null for other views
@@ -133,7 +140,6 @@ const Program* try_program_of(const catalog::View& view);
 
 // Not cached, and bound to no stores. Runs as the current user. `query` is rewritten, and is changed.
 Program* analyze(Query* query, const catalog::Options& options);
-void bind_stores(const Program& program, const Vec<Oid>& stores);
 
 // Runs `work` as the view's owner, under a restricted search path and the settings of its creation.
 void as_owner(const catalog::View& view, Fn<void()> work);

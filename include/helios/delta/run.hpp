@@ -53,8 +53,16 @@ public:
     bool has_changes(const ir::Rel* rel) const;
     Terms terms(ir::Rel* rel);
     Change change(ir::Rel* rel);
+    void remember(const ir::Rel* rel, const Change& change);
+
+    // The same change, but unsummed where that is quicker, and not kept. Rows have the node's `needed` columns.
+    void each_change(ir::Rel* rel, ChangeSink sink);
+
+    // False only if the node's change is known to be none, without reading it.
+    bool may_change(const ir::Rel* rel) const;
     Change collect(const Exprs& columns, const Terms& terms);
     Change collect(const Exprs& columns, Fn<void(ChangeSink)> source);
+    Change collect_summed(const Exprs& columns, Fn<void(ChangeSink)> source);
     Change collect_as_is(const Exprs& columns, const Term& term);
     void evaluate(const Term& term, const Exprs& outputs, ChangeSink sink);
     void query(const ir::Result& result, RowSink sink);
@@ -85,7 +93,7 @@ private:
     StageState& state_of(const Stage& stage) const;
     const StageState* state_of_store(Oid store) const;
     pg::Statement build(const ir::Result& result);
-    void pipe(const Pipeline& pipeline, ChangeSink sink);
+    void pipe(const Pipeline& pipeline, bool nets, ChangeSink sink);
     const Pipeline* pipeline_of(const ir::Rel* rel) const;
     const Change* known_change(const ir::Rel* rel) const;
     Change single_term(ir::Rel* rel);
@@ -162,29 +170,6 @@ private:
     Vec<int> key_columns_;
     MemoryContext memory_;
     Vec<Part> parts_;
-};
-
-// A join of changed rows to a unique key of a changed input. Where a key is in that input's change, what the
-// input held for it before is in the change too, and the table need not be asked.
-class Reference {
-public:
-    // Nothing unless `quals` equate a whole key of `input` to expressions over `columns`.
-    static std::optional<Reference> find(Run& run, const Exprs& columns, ir::Rel* input, const Exprs& quals);
-
-    // Those of the rows whose key is not in the input's change.
-    Change untouched(const Term& rows) const;
-
-    // What the input held for the keys in its change.
-    Change removed() const;
-
-private:
-    Reference(Run& run, ir::Rel* input, Term change, const Exprs& equalities)
-        : run_(&run), input_(input), change_(change), equalities_(equalities) {}
-
-    Run* run_;
-    ir::Rel* input_;
-    Term change_;  // before the input's filter
-    Exprs equalities_;
 };
 
 Expr* one();

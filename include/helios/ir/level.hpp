@@ -80,10 +80,4 @@ private:
     Exprs window_columns_;
 };
 
-// The aggregate, made to read its input in this order unless it has one of its own.
-Expr* in_order(Aggref* aggregate, const Vec<Key>& order);
-
-// The node's column that each key now stands for.
-Vec<Key> rekeyed(const Vec<Key>& keys, const Exprs& exprs);
-
 }  // namespace helios::ir

@@ -36,6 +36,15 @@ struct Key {
 Key key_of(Expr* expr);
 Exprs exprs_of(const Vec<Key>& keys);
 
+// The condition, if it is an equality of a btree. Otherwise null.
+const OpExpr* as_equality(const Expr* condition);
+
+// Whether `test` is such an equality, and tells values of the key apart exactly as the key does.
+bool agrees_with(const OpExpr* test, const Key& key);
+
+// Whether the condition cannot hold while all of the columns are NULL.
+bool rejects_nulls(const Expr* condition, const Exprs& columns);
+
 enum class Op : uint8_t {
     Scan,       // `columns` are the attributes `attnums` of table `relid`
     Buffer,     // `columns` are those of `buffer`
@@ -74,6 +83,7 @@ struct Rel {
     Expr* count = nullptr;
     Expr* offset = nullptr;
     bool with_ties = false;
+    bool is_extract = false;  // of a Map with no columns, whose rows upkeep stores
 
     // Set by prune(): the columns that the nodes above use.
     Exprs needed = {};
@@ -118,6 +128,8 @@ Exprs own_exprs(const Rel* rel);
 Rel* with_exprs(const Rel* rel, Fn<Expr*(Expr*)> change);
 // A copy of the tree in which `replacement` stands for `node`.
 Rel* with_replaced(Rel* rel, const Rel* node, Rel* replacement);
+// The tree with `change` applied to each node, after its inputs. Shared nodes stay shared.
+Rel* transformed(Rel* rel, Fn<Rel*(Rel*)> change);
 bool any_rel(const Rel* rel, Fn<bool(const Rel*)> test);
 
 // Whether the rows can change: constant nodes need no upkeep, and may stay correlated.

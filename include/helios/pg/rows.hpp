@@ -33,6 +33,13 @@ namespace helios::pg {
 TupleDesc describe(const Vec<Type>& types);
 Vec<Type> types_of(const Exprs& exprs);
 
+// The column of a table that values were taken from.
+struct Origin {
+    Oid table = InvalidOid;
+    AttrNumber attnum = InvalidAttrNumber;
+    bool with_children = false;
+};
+
 // Rows in memory, or on disk beyond work_mem.
 class Buffer {
 public:
@@ -54,6 +61,9 @@ public:
     const Vec<Type>& types() const { return types_; }
     TupleDesc description() const { return description_; }
     Tuplestorestate* store();
+
+    // Those of its first columns, for the planner's estimates.
+    Vec<Origin> origins;
 
 private:
     MemoryContext context_;

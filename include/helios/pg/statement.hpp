@@ -26,6 +26,7 @@ PlannedStmt* cached_plan(Query* query, int variant, Fn<PlannedStmt*(Query* copy)
 // For the many small queries of incremental upkeep, under the active snapshot.
 void run(const Statement& statement, RowSink sink);
 Cost cost_of(const Statement& statement);
+double rows_of(const Statement& statement);
 
 // For a query over whole tables: planned afresh, with parallel workers.
 void run_bulk(const Statement& statement, RowSink sink);
