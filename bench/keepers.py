@@ -138,7 +138,7 @@ class Timescale(Keeper):
         self._queries[view] = query
 
     def refresh(self, view: str) -> None:
-        """In one transaction, as the others do. The default, ten buckets in each, takes longer."""
+        """In one transaction. The default, ten buckets in each, is slower after scattered changes."""
         options = '{"buckets_per_batch": 0}'
         self.db.run(f"CALL refresh_continuous_aggregate('{view}', NULL, NULL, options => '{options}')")
 

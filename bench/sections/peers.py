@@ -35,10 +35,13 @@ def write_and_read(keeper: Keeper, change: Change, samples: Samples) -> float:
     return sum(parts)
 
 
-def race(bench: Bench, label: str, keepers: list[Keeper], bare: Keeper, change: Change, rounds: int) -> None:
-    samples = Samples()
+def race(bench: Bench, label: str, keepers: list[Keeper], bare: Keeper, change: Change) -> None:
+    """A short race is a noisy one, so it gets more rounds."""
+    samples, deadline = Samples(), time.monotonic() + 1.5
     runs = {keeper.name: partial(write_and_read, keeper, change, samples) for keeper in keepers}
-    for _ in range(bench.rounds(rounds)):
+    for done in range(bench.rounds(15)):
+        if done >= 3 and time.monotonic() > deadline:
+            break
         samples.take_round({**runs, "bare": partial(write, bare, change)})
     ours, *peers = runs
     times = [f"{name} {milliseconds(*(samples.median(f'{name} {part}') for part in PARTS))}" for name in runs]
@@ -52,7 +55,6 @@ def compare(
     query: str,
     changes: Mapping[str, Change],
     buckets: Buckets | None = None,
-    rounds: int = 3,
     **options: object,
 ) -> bool:
     """Races one view at a time, since the writers would otherwise keep them all. Gives whether a peer accepted it."""
@@ -66,7 +68,7 @@ def compare(
         return False
     ours.create_view("kept", query, rewrite=False, **options)
     for label, change in changes.items():
-        race(bench, label, [ours, *willing], bare, change, rounds)
+        race(bench, label, [ours, *willing], bare, change)
     for keeper in (ours, *willing):
         keeper.check("kept")
         keeper.drop_view("kept")
@@ -102,7 +104,7 @@ def tpch(bench: Bench) -> None:
                 for label, (tables, change) in kinds.items()
                 if refresh.reads_any(query, tables)
             }
-            if not compare(bench, keepers, query, changes, rounds=5):
+            if not compare(bench, keepers, query, changes):
                 refused.append(name)
         bench.report.note(f"pg_ivm refuses {', '.join(refused)}.")
 
@@ -140,7 +142,7 @@ def rollups(bench: Bench) -> None:
         update = "UPDATE hit SET ms = ms + 1 WHERE page = 7 AND at >= '2024-02-20' AND at < '2024-02-21'"
         for method in ("auto", "partition"):
             changes = {f"daily, one partition of 100, method {method}": lambda _: [update]}
-            compare(bench, keepers, warehouse.DAILY.format("hit"), changes, days, rounds=5, method=method)
+            compare(bench, keepers, warehouse.DAILY.format("hit"), changes, days, method=method)
 
 
 def awkward_data(bench: Bench) -> None:
