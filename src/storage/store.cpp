@@ -10,6 +10,18 @@ namespace {
 constexpr int kLoadBatchRows = 500;
 constexpr size_t kLoadBatchBytes = 65536;
 
+// A long value that stays the same keeps its place in TOAST, and is not compressed and written again.
+void keep_toasted(TupleTableSlot* slot, Row before) {
+    for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++) {
+        if (TupleDescAttr(slot->tts_tupleDescriptor, i)->attlen != -1 || before.nulls[i] || slot->tts_isnull[i])
+            continue;
+        const char* old = DatumGetPointer(before.values[i]);
+        if ((VARATT_IS_EXTERNAL(old) || VARATT_IS_COMPRESSED(old)) &&
+            datum_image_eq(before.values[i], slot->tts_values[i], false, -1))
+            slot->tts_values[i] = before.values[i];
+    }
+}
+
 }  // namespace
 
 Store* Store::open(Oid relid, const Layout& layout, Overlay* overlay) {
@@ -127,13 +139,14 @@ void Store::insert(Row row) {
     }
 }
 
-void Store::update(ItemPointer tid, Row /*before*/, Row after) {
+void Store::update(ItemPointer tid, Row before, Row after) {
     if (overlay_ != nullptr) {
         overlay_->remove(tid);
         overlay_->insert(after);
-    } else if (pg::update_tuple(relation_, tid, filled(written_, after), GetActiveSnapshot())) {
-        add_index_entries(written_, true);
+        return;
     }
+    keep_toasted(filled(written_, after), before);
+    if (pg::update_tuple(relation_, tid, written_, GetActiveSnapshot())) add_index_entries(written_, true);
 }
 
 void Store::remove(ItemPointer tid, Row /*row*/) {
