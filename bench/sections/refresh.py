@@ -1,7 +1,6 @@
 """A refresh against REFRESH MATERIALIZED VIEW of the same query. Reading the result counts on both sides."""
 
 import re
-import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from statistics import geometric_mean
@@ -13,6 +12,7 @@ from report import Target, at_least, at_most, milliseconds
 HOURLY = """SELECT date_trunc('hour', at) AS hour, count(*) AS readings, avg(value) AS mean,
                    min(value) AS lowest, max(value) AS highest
             FROM readings GROUP BY 1"""
+LAST_METHOD = "SELECT method FROM helios.refresh_history WHERE view = %s::regclass ORDER BY started_at DESC LIMIT 1"
 ORDER_TABLES = ("orders", "lineitem")
 SMALL_TABLE_UPDATES = {
     "customer": "c_nationkey = (c_nationkey + 1) % 25, c_acctbal = c_acctbal + 1, c_mktsegment = 'BUILDING'",
@@ -33,16 +33,13 @@ class Rivals:
         db.create_view(f"ours_{name}", query, rewrite=False)
         db.run(f"CREATE MATERIALIZED VIEW builtin_{name} AS {query}")
 
-    def _refresh_ours(self) -> float:
-        started = time.perf_counter()
-        self._methods.add(self._db.value(f"SELECT method FROM helios.refresh_view('ours_{self.name}')"))
-        self._db.run(f"TABLE ours_{self.name}")
-        return time.perf_counter() - started
-
-    def refresh(self) -> None:
+    def refresh(self, by_function: bool) -> None:
         ours, builtin = f"ours_{self.name}", f"builtin_{self.name}"
+        statement = f"SELECT helios.refresh_view('{ours}')" if by_function else f"REFRESH MATERIALIZED VIEW {ours}"
+        refresh_ours = partial(self._db.seconds, statement, f"TABLE {ours}")
         refresh_builtin = partial(self._db.seconds, f"REFRESH MATERIALIZED VIEW {builtin}", f"TABLE {builtin}")
-        self._samples.take_round({"builtin": refresh_builtin, "ours": self._refresh_ours})
+        self._samples.take_round({"builtin": refresh_builtin, "ours": refresh_ours})
+        self._methods.add(self._db.value(LAST_METHOD, ours))
         self._db.require_same_rows(f"TABLE {ours}", f"TABLE {builtin}")
 
     def report(self, bench: Bench, label: str, target: Target | None = None) -> float:
@@ -54,11 +51,11 @@ class Rivals:
         return speed_up
 
 
-def race(rounds: int, change: Callable[[], None], all_rivals: list[Rivals]) -> None:
+def race(rounds: int, change: Callable[[], None], all_rivals: list[Rivals], by_function: bool = False) -> None:
     for _ in range(rounds):
         change()
         for rivals in all_rivals:
-            rivals.refresh()
+            rivals.refresh(by_function)
 
 
 def reads_any(query: str, tables: Iterable[str]) -> bool:
@@ -143,6 +140,8 @@ def rollup(bench: Bench) -> None:
         rivals = create_readings(bench, db, rows)
         race(bench.rounds(9), partial(db.run, append_readings(rows // 1000)), [rivals])
         rivals.report(bench, "0.1% appended", at_least(200))
+        race(bench.rounds(9), partial(db.run, append_readings(rows // 1000)), [rivals], by_function=True)
+        rivals.report(bench, "the same, through refresh_view()")
         race(bench.rounds(9), partial(update_readings, db, 0.1), [rivals])
         rivals.report(bench, "0.1% updated at random", at_least(25))
 
