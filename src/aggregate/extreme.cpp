@@ -11,6 +11,20 @@ namespace {
 // Long values get fewer runners-up.
 constexpr size_t kMostSavedBytes = 512;
 
+// Counts are nearly always small, and a shorter state makes the view quicker to scan.
+constexpr int8 kLongCount = PG_INT8_MIN;
+
+void put_count(StringInfo into, int64 count) {
+    const bool is_short = count > kLongCount && count <= PG_INT8_MAX;
+    put(into, is_short ? static_cast<int8>(count) : kLongCount);
+    if (!is_short) put(into, count);
+}
+
+int64 take_count(StringInfo from) {
+    const auto count = take<int8>(from);
+    return count == kLongCount ? take<int64>(from) : int64{count};
+}
+
 class Extreme final : public Accumulator {
 public:
     explicit Extreme(const Recipe* recipe) : recipe_(recipe) {}
@@ -24,7 +38,7 @@ public:
     void merge(StringInfo saved) override {
         const bool bounded = take<bool>(saved);
         while (saved->cursor < saved->len) {
-            const auto count = take<int64>(saved);
+            const auto count = take_count(saved);
             const Datum value = take_value(saved);
             const bool is_bound = bounded && saved->cursor == saved->len;
             const int place = add_plain(value, count, is_bound);
@@ -42,7 +56,7 @@ public:
                 into->data[start] = true;
                 return;
             }
-            put(into, entry.count);
+            put_count(into, entry.count);
             put_value(into, entry.value);
             has_result |= entry.count > 0;
         }
@@ -106,17 +120,16 @@ private:
     }
 
     void put_value(StringInfo into, Datum value) const {
-        if (recipe_->by_value) {
-            put(into, value);
-            return;
-        }
+        if (recipe_->by_value)
+            return recipe_->length == sizeof(int64) ? put(into, value) : put(into, DatumGetInt32(value));
         const auto size = static_cast<int32>(datumGetSize(value, false, recipe_->length));
         put(into, size);
         appendBinaryStringInfo(into, DatumGetPointer(value), size);
     }
 
     Datum take_value(StringInfo from) const {
-        if (recipe_->by_value) return take<Datum>(from);
+        if (recipe_->by_value)
+            return recipe_->length == sizeof(int64) ? take<Datum>(from) : Int32GetDatum(take<int32>(from));
         const auto size = take<int32>(from);
         const char* bytes = pq_getmsgbytes(from, size);
         return PointerGetDatum(memcpy(palloc(size), bytes, size));
