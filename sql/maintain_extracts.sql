@@ -91,6 +91,34 @@ SELECT helios.alter_view('paired_manual', refresh => 'immediate');
 DELETE FROM sales WHERE id < 2000;
 SELECT stores('paired_manual'), rows_of('paired_manual') = rows_of('paired');
 
+-- Nothing is stored where an index would be lost, or where a newly wanted group would be searched for.
+CREATE VIEW by_expression AS SELECT sum(amount) FROM sales JOIN goods g ON lower(g.code) = sales.code WHERE brand = 9;
+SELECT steps('by_expression');
+CREATE VIEW costly AS SELECT q.* FROM (SELECT code FROM goods WHERE brand = 9) g LEFT JOIN
+    (SELECT code, sum(amount), stddev(amount), min(amount), max(amount), avg(amount * 1.1 * amount), count(amount * 2.2),
+            variance(amount * 3.3 + 1), stddev_pop(amount * 4.4 + 1) FROM sales GROUP BY 1) q USING (code);
+SELECT steps('costly');
+
+-- A stored part that fails on a row which the query never reaches is given up, and upkeep stays incremental.
+SELECT helios.create_view('picky', $$SELECT count(*) FROM sales JOIN goods g ON g.id = good
+    WHERE sales.id BETWEEN 2001 AND 2003 AND 100 / (brand + 1) = 25$$, refresh => 'manual', method => 'incremental');
+INSERT INTO goods VALUES (-9, -1, 'unsold');
+SELECT stores('picky');
+SELECT method FROM helios.refresh_view('picky');
+DELETE FROM sales WHERE id = 2001;
+SELECT method, stores('picky'), rows_of('picky') FROM helios.refresh_view('picky');
+
+-- Two local times can be one instant, so they are neither one key nor two.
+SET timezone = 'America/New_York';
+CREATE TABLE events AS SELECT '2024-03-01'::timestamptz + n / 2 * interval '30 min' AS at FROM generate_series(1, 5000) n;
+CREATE TABLE alarms AS SELECT unnest('{2024-03-10 02:30, 2024-03-10 03:30}'::timestamp[]) AS at;
+CREATE INDEX ON events (at);
+ANALYZE events, alarms;
+CALL keep('rung', $$SELECT (SELECT count(*) FROM events WHERE at = alarms.at) FROM alarms$$);
+CALL keep('heard', $$SELECT (SELECT count(*) FROM alarms WHERE at = events.at) FROM events WHERE at = '2024-03-10 03:30-04'$$);
+SELECT agree('rung'), agree('heard');
+RESET timezone;
+
 -- The names of the parts do not fit a query that has changed under the view.
 CREATE VIEW chosen AS SELECT id FROM goods WHERE brand = 9;
 CALL keep('indirect', $$SELECT sum(amount) FROM sales JOIN chosen c ON c.id = good$$);

@@ -52,6 +52,18 @@ CALL follow($$WITH RECURSIVE taught AS (SELECT id FROM authors WHERE name = 'aut
               UNION SELECT a.id FROM taught JOIN authors a ON mentor = taught.id) TABLE taught$$, ARRAY[
     $$UPDATE authors SET mentor = 8 WHERE id = 2$$, $$UPDATE authors SET name = 'other' WHERE id = 2$$]);
 
+-- Buckets of a fixed length, on both sides of the epoch and at the ends of time. Long values that stay the same.
+CREATE TABLE moments (at timestamp, note text);
+CALL follow($$SELECT date_trunc('second', at) AS s, date_trunc('Minute', at) AS m, date_trunc('hour', at) AS h,
+                     date_trunc('day', at) AS d, date_trunc('week', at) AS w, count(*), max(note)
+              FROM moments GROUP BY 1, 2, 3, 4, 5$$, ARRAY[
+    $$INSERT INTO moments VALUES ('1999-12-31 23:59:59.999999'), ('2000-01-01'), ('1969-07-20 20:17:40.5'), (NULL),
+      ('4714-11-24 00:00:00.1 BC'), ('294276-12-31 23:59:59.999999'), ('infinity'), ('-infinity')$$,
+    $$INSERT INTO moments SELECT '2000-01-01', string_agg(md5(n::text), '') FROM generate_series(1, 300) n$$,
+    $$INSERT INTO moments SELECT '2000-01-01', '0' FROM generate_series(1, 200)$$,
+    $$DELETE FROM moments WHERE length(note) > 1 OR at < '2000-01-01'$$,
+    $$DELETE FROM moments WHERE note = '0'$$]);
+
 -- A float sum does not drift: adding 1 to 1e300 would lose it.
 CREATE TABLE masses (kg float8);
 SELECT helios.create_view('mass', 'SELECT sum(kg) FROM masses', refresh => 'immediate');

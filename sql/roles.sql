@@ -132,6 +132,18 @@ INSERT INTO pay VALUES ('a', 'x', 1), ('b', 'y', 2);
 SET ROLE regress_eve;
 SELECT rows_of('on_invoked'), (SELECT count(*) FROM on_barrier WHERE sees(dept));
 
+-- Nor does upkeep show the rows behind a barrier to its owner's conditions
+SET ROLE regress_ann;
+SELECT helios.create_view('stored_pay', 'SELECT dept, name FROM pay', refresh => 'manual');
+CREATE VIEW shown WITH (security_barrier) AS SELECT * FROM stored_pay WHERE lower(upper(lower(dept))) <> 'a';
+GRANT SELECT ON shown TO regress_eve;
+SET ROLE regress_eve;
+SELECT helios.create_view('peek', $$SELECT dept FROM shown WHERE replace(name, 'y', '1')::int = 1$$, refresh => 'manual');
+TABLE peek;
+SELECT helios.drop_view('peek');
+SET ROLE regress_ann;
+SELECT helios.drop_view('stored_pay', cascade => true);
+
 -- A view's functions run as its owner, restricted, whoever writes, refreshes or reads
 SET ROLE regress_bob;
 CREATE FUNCTION context(n int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$

@@ -73,20 +73,23 @@ Group& Grouper::new_group(Slot& slot, uint64 hash, Row row) {
     return *group;
 }
 
-void Grouper::add(Row row, int64 weight) {
-    MemoryContext caller = MemoryContextSwitchTo(scratch_);
+// Null if the row has been spilled. Rows of one group often come together.
+Group* Grouper::group_for(Row row, int64 weight) {
+    if (last_ != nullptr && identity_.same(last_->key, row)) return last_;
     const uint64 hash = identity_.hash(row);
     Slot& slot = slot_for(hash, row);
-    MemoryContextSwitchTo(memory_);
-    if (slot.number == 0 && !partitions_.empty()) {
-        spill(hash, row, weight);
-    } else {
-        Group& group = slot.number != 0 ? *groups_[slot.number - 1] : new_group(slot, hash, row);
-        group.weight += weight;
-        if (fold_ != nullptr) (*fold_)(group, row, weight);
-    }
-    MemoryContextSwitchTo(caller);
+    if (slot.number != 0) return groups_[slot.number - 1];
+    if (partitions_.empty()) return in_context(memory_, [&] { return &new_group(slot, hash, row); });
+    spill(hash, row, weight);
+    return nullptr;
+}
+
+void Grouper::add(Row row, int64 weight) {
+    last_ = in_context(scratch_, [&] { return group_for(row, weight); });
     if (!scratch_->isReset) MemoryContextReset(scratch_);
+    if (last_ == nullptr) return;
+    last_->weight += weight;
+    if (fold_ != nullptr) in_context(memory_, [&] { (*fold_)(*last_, row, weight); });
 }
 
 void Grouper::never_spill() { depth_ = kMostDepth; }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kFirstBatchBytes = 128;
 constexpr int kMostBatchBytes = 240 * 1024;
-constexpr size_t kLeastMemoryBytes = size_t{16} * 1024 * 1024;
+constexpr size_t kSpillBytes = size_t{16} * 1024 * 1024;
 
 struct Batch : OwnBatch {
     SubTransactionId subtransaction;
@@ -67,11 +67,11 @@ void spill_batches() {
 
 bool is_memory_full() {
     size_t bytes = 0;
-    if (MemoryContextMemAllocated(transaction.memory, false) < kLeastMemoryBytes) return false;
-    for (int i = transaction.spilled; i < transaction.batches.size() && bytes < kLeastMemoryBytes; i++) {
+    if (MemoryContextMemAllocated(transaction.memory, false) < kSpillBytes) return false;
+    for (int i = transaction.spilled; i < transaction.batches.size() && bytes < kSpillBytes; i++) {
         bytes += transaction.batches[i]->bytes.maxlen;
     }
-    return bytes >= kLeastMemoryBytes;
+    return bytes >= kSpillBytes;
 }
 
 Batch* start_new_batch(catalog::SourceId source, uint64 generation, const Vec<BatchColumn>& columns) {
@@ -258,7 +258,7 @@ void each_own_batch(OwnBatchVisitor visit) {
 
 Vec<catalog::SourceId> changed_sources() { return transaction.sources; }
 
-void wake_worker() {
+void wake_worker_at_commit() {
     transaction_memory();
     transaction.urgent = true;
 }

@@ -153,7 +153,7 @@ bool needs_other_stores(const View& altered, const catalog::Options& before) {
     const bool has_same_run = !before.has_run() || (altered.options.has_run() &&
                                                     strcmp(altered.options.access_method, before.access_method) == 0);
     // Upkeep in several stages would make an immediate view's writers wait for each other.
-    if (altered.is_immediate() && before.extracts && !before.extracts->empty()) return true;
+    if (altered.is_immediate() && before.has_extracts()) return true;
     return altered.options.storage != before.storage || !has_same_run || changes(catalog::Method::Partition) ||
            (changes(catalog::Method::Full) && !delta::program_of(catalog::get_view(altered.oid)).fully_captured);
 }

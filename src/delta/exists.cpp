@@ -58,7 +58,7 @@ Concerned concerned_by_change(Run& run, Rel* left, Rel* right, const Exprs& qual
         add_old(left, one(), matches.push(*all));
         if (const Change change = run.change(left)) add_old(change->rel, negated(change->weight), *all);
     }
-    return {matches, run.collect(left->needed, old_rows)};
+    return {matches, run.collect_summed(left->needed, old_rows)};
 }
 
 // Counting can stop one past the number that matters, which pays where an index finds the matches.
@@ -76,12 +76,12 @@ void add_flips(Run& run, Rel* left, Rel* right, const Exprs& quals, Expr* mark, 
     if (!rows) return;
     Terms gains;
     for (const Term& part : matches) gains.push({ir::make_select({rows->rel, part.rel}, quals), part.weight});
-    const Change gained = run.collect(rows->rel->columns, gains);
+    const Change gained = run.collect_summed(rows->rel->columns, gains);
     if (!gained) return;
 
     Expr* enough = pg::call(F_INT8PL, {pg::call(F_INT8LARGER, {gained->weight, pg::int8_const(0)}), one()});
-    const Change counted = run.collect(gained->rel->columns,
-                                       {{gained->rel, one()}, counted_matches(run, gained->rel, right, quals, enough)});
+    const Change counted = run.collect_summed(
+        gained->rel->columns, {{gained->rel, one()}, counted_matches(run, gained->rel, right, quals, enough)});
     Rel* flipped = ir::make_select({counted->rel}, {pg::call(F_INT8EQ, {counted->weight, enough})});
     Expr* now_matches = pg::call(F_INT8GT, {gained->weight, pg::int8_const(0)});
     terms.push({ir::make_map(flipped, {mark}, {now_matches}), rows->weight});

@@ -30,9 +30,35 @@ bool are_joined(const Rel* join, const Rel* one, const Rel* other) {
     });
 }
 
+// Those of the node's conditions that join the two, but for ORs, which no index serves.
+Exprs conditions_between(const Rel* node, const Exprs& columns, const Rel* scan) {
+    Exprs quals = node->quals;
+    quals.erase_if([&](const Expr* qual) {
+        return is_orclause(qual) || !ir::uses_any(qual, columns) || !ir::uses_any(qual, scan->columns);
+    });
+    return quals;
+}
+
+bool equates_a_column(const Expr* qual, const Exprs& columns) {
+    const OpExpr* test = ir::as_equality(qual);
+    return test != nullptr && std::ranges::any_of(each<Node>(test->args), [&](Node* side) {
+               return ir::position(columns, as_expr(strip_implicit_coercions(side))) >= 0;
+           });
+}
+
+// Without an index on the keys, finding the rows of one newly wanted group would cost as much as reading all rows.
+bool pays_to_restrict(const Rel* join) {
+    const Rel* groups = wanted_groups(join);
+    if (groups == nullptr) return false;
+    Rel for_one = *join;
+    for_one.inputs[0] = ir::make_limit(join->inputs[0], {}, {}, pg::int8_const(1));
+    return cost_of(groups) < cost_of(join->inputs[1]) / 2 &&
+           cost_of(wanted_groups(&for_one)) < cost_of(join->inputs[1]->inputs[0]) / 2;
+}
+
 class Chooser {
 public:
-    explicit Chooser(const PartNames& names) : names_(names) {
+    Chooser(const Rel* root, const PartNames& names) : root_(root), names_(names) {
         for (const Rel* scan : names.scans()) largest_ = std::max(largest_, rows_of(scan));
     }
 
@@ -43,10 +69,7 @@ public:
         for (const Rel* side : rel->inputs) {
             if (is_extractable(side) && pays(side)) chosen_.push_unique(names_.of(side));
         }
-        // Without an index on the keys, finding the rows of a newly wanted group would cost as much as all groups do.
-        if (const Rel* groups = wanted_groups(rel);
-            groups != nullptr && rows_read_by(groups) >= kLeastRows && cost_of(groups) < cost_of(rel->inputs[1]) / 2)
-            chosen_.push_unique(names_.of(rel));
+        if (pays_to_restrict(rel) && rows_read_by(rel->inputs[1]) >= kLeastRows) chosen_.push_unique(names_.of(rel));
     }
 
     const Vec<uint64>& chosen() const { return chosen_; }
@@ -63,10 +86,23 @@ private:
         return most;
     }
 
+    // A store's indexes serve only equalities on its columns, where the table's may serve any join.
+    bool is_found_by_columns(const Rel* part) const {
+        const Exprs columns = ir::visible_columns(part);
+        const auto is_served = [&](const Expr* qual) { return equates_a_column(qual, columns); };
+        return !ir::any_rel(root_, [&](const Rel* node) {
+            return std::ranges::any_of(names_.scans(), [&](const Rel* scan) {
+                const Exprs quals = conditions_between(node, columns, scan);
+                return (names_.of(scan) & names_.of(part)) == 0 && !quals.empty() &&
+                       std::ranges::none_of(quals, is_served);
+            });
+        });
+    }
+
     // One large table under a filter is left alone, as its keys make joins to its changes cheap.
     bool pays(const Rel* part) const {
         const double read = rows_read_by(part);
-        if (read < kLeastRows) return false;
+        if (read < kLeastRows || !is_found_by_columns(part)) return false;
         if (is_dimension(read)) return rows_of(part) <= read * kMostShareOfDimension;
         return !std::has_single_bit(names_.of(part)) && rows_of(part) <= read * kMostShareOfOthers;
     }
@@ -99,6 +135,7 @@ private:
         }
     }
 
+    const Rel* root_;
     const PartNames& names_;
     double largest_ = 0;
     Vec<uint64> chosen_;
@@ -114,7 +151,7 @@ Vec<uint64> choose_extracts(const Rel* root) {
     };
     if (names.scans().size() < 2 || names.has_too_many() || std::ranges::any_of(names.scans(), is_partitioned))
         return {};
-    Chooser chooser(names);
+    Chooser chooser(root, names);
     ir::transformed(const_cast<Rel*>(root), [&](Rel* rel) {
         chooser.visit(rel);
         return rel;

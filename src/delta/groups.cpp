@@ -14,6 +14,8 @@ using ir::Rel;
 struct Slot {
     int64 count;
     Accumulator* state;
+
+    bool is_lost() const { return state != nullptr && !state->is_known(); }
 };
 
 class Groups {
@@ -229,7 +231,7 @@ private:
         Slot* slots = new_slots();
         add_stored(slots, row);
         for (int i = 0; i < partials_.size(); i++) {
-            if (slots[i].state != nullptr && !slots[i].state->is_known()) slots[i].state = look_up_extreme(group, i);
+            if (slots[i].is_lost()) slots[i].state = look_up_extreme(group, i);
         }
         group.rows->release();
         start_row(writer_.key_of(row), DatumGetUInt64(row.values[layout_.hash_column()]));
@@ -241,18 +243,17 @@ private:
     // What looking up the lost extremes of these groups would cost; infinite if more than extremes is lost.
     Cost cost_of_lookups(const KeyedRows::Part& groups) const {
         if (must_recompute_) return INFINITY;
-        const Row lost = Row::allocate(partials_.size());
+        bool* lost = make_array<bool>(partials_.size());
         groups.rows->each([&](Row row) {
             with_scratch_memory([&] {
                 Slot* slots = new_slots();
                 add_stored(slots, row);
-                for (int i = 0; i < partials_.size(); i++)
-                    lost.nulls[i] |= slots[i].state != nullptr && !slots[i].state->is_known();
+                for (int i = 0; i < partials_.size(); i++) lost[i] |= slots[i].is_lost();
             });
         });
         Cost cost = 0;
         for (int i = 0; i < partials_.size(); i++) {
-            if (lost.nulls[i])
+            if (lost[i])
                 cost += partials_[i].kind == Kind::Extreme ? run_.cost_of(best_values(groups, partials_[i])) : INFINITY;
         }
         return cost;

@@ -134,7 +134,7 @@ void join_a_pair(Run& run, Vec<Rel*>& inputs, Exprs& quals) {
     for (Expr* qual : quals) (ir::uses_only(qual, columns) ? inner : outer).push(qual);
     Rel* pair = rest[0] = ir::make_select(members, inner);
     pair->needed = columns;
-    run.remember(pair, run.collect(columns, Expansion(run, members, inner).terms()));
+    run.remember(pair, run.collect_summed(columns, Expansion(run, members, inner).terms()));
     inputs = rest;
     quals = outer;
 }

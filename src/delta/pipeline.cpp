@@ -12,8 +12,17 @@ bool reads_only_values(Expr* condition) {
     return std::ranges::all_of(types, get_typbyval, &pg::Type::oid);
 }
 
+bool are_first_columns(const Exprs& outputs) {
+    AttrNumber next = 1;
+    return std::ranges::all_of(outputs, [&](const Expr* output) {
+        const Var* column = AS(Var, output);
+        return column != nullptr && column->varattno == next++;
+    });
+}
+
 void transform(const Vec<pg::Type>& types, const Exprs& conditions, const Exprs& outputs, Fn<void(ChangeSink)> rows,
                ChangeSink sink) {
+    if (conditions.empty() && are_first_columns(outputs)) return rows(sink);
     pg::Evaluator evaluator(types, conditions, outputs);
     rows([&](Row row, int64 weight) {
         if (const std::optional<Row> result = evaluator.evaluate(row)) sink(*result, weight);
@@ -44,6 +53,7 @@ const Pipeline* Pipeline::of(const ir::Result& result) {
     for (Expr* condition : all_conditions)
         (rel->op == Op::Buffer || pg::may_fail(condition) ? conditions : screens).push(condition);
     if (screens.size() > 1) std::ranges::partition(screens, reads_only_values);
+    for (Expr*& output : outputs) output = with_quick_bucket(output);
     Exprs kept = ir::columns_in(outputs);
     ir::add_columns(kept, ir::columns_in(conditions));
     ir::add_columns(kept, ir::columns_in(watched));

@@ -61,6 +61,22 @@ void check_remote_user(Program& program) {
         program.obstacles.push("it reads foreign tables, and a view of another role");
 }
 
+// Upkeep orders conditions freely, so the owner's could be shown rows that a barrier is there to hide.
+void check_barriers(Program& program) {
+    const auto is_closed = [&](Node* node, int) {
+        const auto* entry = AS(RangeTblEntry, node);
+        if (entry == nullptr || entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW) return false;
+        const catalog::View* view = catalog::owner_of(entry->relid);
+        return !pg::is_open_to(view ? view->oid : entry->relid, program.owner);
+    };
+    const auto hides_rows = [&](Node* node, int) {
+        const auto* entry = AS(RangeTblEntry, node);
+        return entry != nullptr && entry->security_barrier && pg::any_node(entry->subquery, is_closed);
+    };
+    if (pg::any_node(program.query, hides_rows))
+        program.obstacles.push("a security_barrier view hides rows from the view's owner");
+}
+
 // Returns why changes to some of them go unseen, where that does not keep the query from being planned in stages.
 Vec<const char*> find_sources(Program& program) {
     Vec<const char*> unseen;
@@ -257,6 +273,7 @@ Program* analyze(Query* query, const catalog::Options& options) {
     program->survey = ir::survey(query);
     for (const Oid view : expanded) program->survey.relations.push_unique(view);
     program->obstacles.append(program->survey.instabilities);
+    check_barriers(*program);
     const Vec<const char*> unseen = find_sources(*program);
     // States come from aggregates of our own, which other servers do not have.
     const bool by_partition = options.method == catalog::Method::Partition;
@@ -265,7 +282,8 @@ Program* analyze(Query* query, const catalog::Options& options) {
     if (options.forgoes_stages) program->obstacles.push("upkeep would fail on rows that the query skips");
     const bool may_extract = program->fully_captured && options.refresh != catalog::Mode::Immediate &&
                              options.method != catalog::Method::Full;
-    program->extracts = options.extracts || may_extract ? options.extracts : Vec<uint64>{};
+    program->extracts = options.extracts;
+    if (!program->extracts && !may_extract) program->extracts.emplace();
     plan(*program);
 
     program->obstacles.append(unseen);

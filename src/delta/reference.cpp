@@ -115,8 +115,8 @@ Reference::Parts Reference::split(Fn<void(ChangeSink)> rows) const {
         });
     };
     Parts parts;
-    parts.meeting_table = run_.collect(columns_, [&](ChangeSink to_table) {
-        parts.meeting_removed = run_.collect(columns_, [&](ChangeSink to_removed) {
+    parts.meeting_table = run_.collect_as_is(columns_, [&](ChangeSink to_table) {
+        parts.meeting_removed = run_.collect_as_is(columns_, [&](ChangeSink to_removed) {
             aggregate::consolidate(pg::types_of(columns_), meeting_any, [&](Row row, int64 weight) {
                 (meets_table(row) ? to_table : to_removed)(row, weight);
             });

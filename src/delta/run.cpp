@@ -144,7 +144,7 @@ void Run::evaluate(const Term& term, const Exprs& outputs, ChangeSink sink) {
     }
 }
 
-Change Run::collect(const Exprs& columns, Fn<void(ChangeSink)> source) {
+Change Run::collect_as_is(const Exprs& columns, Fn<void(ChangeSink)> source) {
     Exprs weighted = columns;
     Expr* weight = weighted.push(ir::new_column({INT8OID}));
     pg::Buffer* buffer = new_buffer(pg::types_of(weighted));
@@ -157,10 +157,11 @@ Change Run::collect(const Exprs& columns, Fn<void(ChangeSink)> source) {
 }
 
 Change Run::collect_summed(const Exprs& columns, Fn<void(ChangeSink)> source) {
-    return collect(columns, [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), source, sink); });
+    return collect_as_is(columns,
+                         [&](ChangeSink sink) { aggregate::consolidate(pg::types_of(columns), source, sink); });
 }
 
-Change Run::collect(const Exprs& columns, const Terms& terms) {
+Change Run::collect_summed(const Exprs& columns, const Terms& terms) {
     if (terms.empty()) return std::nullopt;
     return collect_summed(columns, [&](ChangeSink sink) {
         for (const Term& term : terms) evaluate(term, columns, sink);
@@ -168,7 +169,7 @@ Change Run::collect(const Exprs& columns, const Terms& terms) {
 }
 
 Change Run::collect_as_is(const Exprs& columns, const Term& term) {
-    return collect(columns, [&](ChangeSink sink) { evaluate(term, columns, sink); });
+    return collect_as_is(columns, [&](ChangeSink sink) { evaluate(term, columns, sink); });
 }
 
 bool Run::has_changes(const Rel* rel) const {
@@ -222,8 +223,8 @@ Change Run::change(Rel* rel) {
     if (const Change* known = known_change(rel)) return *known;
     const Pipeline* pipeline = pipeline_of(rel);
     const auto piped = [&](ChangeSink sink) { pipe(*pipeline, true, sink); };
-    const Change found = pipeline == nullptr            ? collect(rel->needed, terms(rel))
-                         : pipeline->keeps_rows_apart() ? collect(rel->needed, piped)
+    const Change found = pipeline == nullptr            ? collect_summed(rel->needed, terms(rel))
+                         : pipeline->keeps_rows_apart() ? collect_as_is(rel->needed, piped)
                                                         : collect_summed(rel->needed, piped);
     remember(rel, found);
     return found;
@@ -240,7 +241,7 @@ void Run::each_change(Rel* rel, ChangeSink sink) {
 // Several terms can hold rows that never existed, and that cancel only in their sum.
 Change Run::single_term(Rel* rel) {
     const Terms all = terms(rel);
-    return all.size() == 1 ? all[0] : collect(rel->needed, all);
+    return all.size() == 1 ? all[0] : collect_summed(rel->needed, all);
 }
 
 Terms Run::terms(Rel* rel) {

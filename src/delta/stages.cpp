@@ -60,6 +60,7 @@ public:
 
         Rel* rel = groups ? below : result.rel;
         if (program_.keeps_states) {
+            // A left join stays under the view's own groups, whose count(*) rewrites use.
             rel = optimized({rel, groups ? rel->needed : result.outputs});
             rel = groups ? with_lowered_inputs(without_distinct(rel)) : lower(rel);
         }
@@ -80,7 +81,8 @@ public:
     }
 
 private:
-    Rel* optimized(const ir::Result& result) const {
+    // Chooses the program's extracts, unless it has them.
+    Rel* optimized(const ir::Result& result) {
         Rel* rel = ir::with_implied_filters(result.rel);
         if (!program_.extracts) program_.extracts = choose_extracts(rel);
         rel = ir::with_inner_joins(with_extracts(rel, *program_.extracts));

@@ -98,7 +98,9 @@ const OpExpr* as_equality(const Expr* condition) {
     return test != nullptr && get_mergejoin_opfamilies(test->opno) != NIL ? test : nullptr;
 }
 
+// An equality that is only stable is not one to one: two local times can be the same instant.
 bool agrees_with(const OpExpr* test, const Key& key) {
+    if (op_volatile(test->opno) != PROVOLATILE_IMMUTABLE) return false;
     const pg::Type type = pg::type_of(key.expr);
     return op_mergejoinable(test->opno, type.oid) && OidIsValid(key.equality) &&
            equality_ops_are_compatible(key.equality, test->opno) && type.collation == test->inputcollid;

@@ -179,6 +179,11 @@ double estimated_rows_in(Relation table) {
     return pages > 0 ? rows * RelationGetNumberOfBlocks(table) / pages : 0;
 }
 
+bool is_open_to(Oid relid, Oid role) {
+    return pg_class_aclcheck(relid, role, ACL_SELECT) == ACLCHECK_OK &&
+           check_enable_rls(relid, role, true) != RLS_ENABLED;
+}
+
 const char* relation_name(Oid relid) {
     return DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(relid)));
 }

@@ -156,11 +156,10 @@ Vec<const View*> affected_views(const Vec<Oid>& invalidated) {
 
 // A recomputation also locks the view.
 bool try_locks(const View& view, bool was_invalidated_here) {
-    const auto try_lock = [](Oid relation) { return ConditionalLockRelationOid(relation, AccessShareLock); };
     const delta::Program* program = delta::try_program_of(view);
     if (program == nullptr) return false;
-    if ((was_invalidated_here || is_recomputed(view, *program)) && !try_lock(view.oid)) return false;
-    return program->is_simple() || std::ranges::all_of(program->tables, try_lock);
+    if ((was_invalidated_here || is_recomputed(view, *program)) && !pg::try_lock(view.oid)) return false;
+    return program->is_simple() || std::ranges::all_of(program->tables, pg::try_lock);
 }
 
 // DDL may hold the view or one of its tables, and be waiting for this writer. Queueing behind it would be a deadlock.

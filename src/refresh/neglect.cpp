@@ -51,7 +51,7 @@ void record_failure(Oid view, const char* trigger, TimestampTz started_at, const
 // A refresh that sees the invalidation also sees all that is pruned with it. The lock comes only after a first look,
 // because a view that is locked shows as refreshing.
 bool abandon_backlog(Oid oid) {
-    if (!ConditionalLockRelationOid(oid, AccessShareLock) || !is_neglected(oid)) return false;
+    if (!pg::try_lock(oid) || !is_neglected(oid)) return false;
     if (!lock_view(oid, false) || !is_neglected(oid)) return false;
     const catalog::View& view = catalog::get_view(oid);
     pg::with_latest_snapshot([&] {

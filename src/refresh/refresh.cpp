@@ -4,7 +4,7 @@
 #include "helios/delta/run.hpp"
 #include "helios/pg/progress.hpp"
 #include "helios/pg/remote.hpp"
-#include "helios/refresh/freshness.hpp"
+#include "helios/refresh/choice.hpp"
 #include "helios/refresh/partitions.hpp"
 #include "helios/refresh/spurious.hpp"
 #include "helios/refresh/structure.hpp"
@@ -16,51 +16,7 @@ namespace {
 using catalog::Method;
 using catalog::View;
 
-// Timings of less work than this say little about the cost of a change.
-constexpr int64 kLeastMeasuredChanges = 1000;
-constexpr double kLeastMeasuredMs = 50;
-
-// Until it is measured, a change is taken to cost as much as recomputing this many rows.
-constexpr double kAssumedRowsPerChange = 8;
-
 double milliseconds_since(TimestampTz start) { return static_cast<double>(GetCurrentTimestamp() - start) / 1000; }
-
-// Why recomputing is likely to be quicker than applying the pending changes, or null.
-const char* why_recomputing_pays(const View& view, const delta::Program& program, const Freshness& freshness) {
-    for (const catalog::SourceUse& source : view.sources) {
-        const capture::Tally tally = freshness.pending->of(source.id);
-        const auto changes = static_cast<double>(tally.changes);
-        const int threshold = catalog::settings.full_refresh_threshold_percent;
-        if (changes > 1 &&
-            changes * 100 > threshold * estimated_rows(capture::tables_of(source.id, NoLock), tally.removed)) {
-            return format("more than {}% of {} changed", threshold, pg::relation_name(source.id.relid));
-        }
-    }
-    const catalog::State& state = *freshness.state;
-    const int64 changes = freshness.pending->changes();
-    if (changes < kLeastMeasuredChanges || state.full_ms < kLeastMeasuredMs) return nullptr;
-    const double each = state.ms_per_change > 0
-                            ? state.ms_per_change
-                            : kAssumedRowsPerChange * state.full_ms / std::max(source_rows(program), 1.0);
-    return static_cast<double>(changes) * each > state.full_ms
-               ? "recomputing has been quicker than applying this many changes"
-               : nullptr;
-}
-
-// Why the refresh must or should be a full one, or null.
-const char* why_full(const View& view, const delta::Program& program, const Freshness& freshness, Method method) {
-    if (view.options.forgoes_stages && !freshness.is_fresh()) return join(program.obstacles, "; ");
-    const bool trusts_loaders = method == Method::Incremental && program.keeps_states && !program.fully_captured;
-    if (trusts_loaders && freshness.can_catch_up && freshness.replaced.empty()) return nullptr;
-    if (freshness.stale_reason != nullptr)
-        return program.fully_captured || trusts_loaders ? freshness.stale_reason : join(program.obstacles, "; ");
-    if (method == Method::Full) return "a full refresh was asked for";
-    if (freshness.pending->changes() == 0) return nullptr;
-    if (!program.is_incremental()) return join(program.obstacles, "; ");
-    if (method == Method::Incremental || view.options.method == Method::Incremental) return nullptr;
-    if (view.options.method == Method::Full) return "the view's method is full";
-    return why_recomputing_pays(view, program, freshness);
-}
 
 int64 recompute(const View& view, const delta::Program& program, bool is_new) {
     delta::Run run(program, delta::Run::Target::Stores);
@@ -297,21 +253,6 @@ Outcome run_cascade(Oid view, Method method, const char* trigger, const Vec<Oid>
     Vec<Oid> views;
     for (const View* member : in_dependency_order(family_of(catalog::get_view(view)))) views.push(member->oid);
     return run_together(views, view, method, partitions, trigger);
-}
-
-// Recomputing a small view is too quick to need holding back.
-bool would_recompute(const View& view) {
-    const delta::Program& program = delta::program_of(view);
-    bool recomputes = false;
-    pg::with_latest_snapshot([&] {
-        const Freshness freshness = freshness_of(view, program, GetActiveSnapshot());
-        const bool is_small =
-            program.is_incremental() && freshness.state && freshness.state->full_ms < kLeastMeasuredMs;
-        const auto changed = changed_partitions(view, program, freshness, view.options.method);
-        recomputes = !is_small &&
-                     (changed ? changed->obstacle : why_full(view, program, freshness, view.options.method)) != nullptr;
-    });
-    return recomputes;
 }
 
 }  // namespace helios::refresh

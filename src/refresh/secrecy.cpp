@@ -10,10 +10,7 @@ struct Audience {
 };
 
 bool may_read_all(const catalog::View& view, Oid role) {
-    const auto is_open = [&](Oid relation) {
-        return pg_class_aclcheck(relation, role, ACL_SELECT) == ACLCHECK_OK &&
-               check_enable_rls(relation, role, true) != RLS_ENABLED;
-    };
+    const auto is_open = [&](Oid relation) { return pg::is_open_to(relation, role); };
     return has_privs_of_role(role, pg::relation_owner(view.oid)) || std::ranges::all_of(view.relations, is_open);
 }
 

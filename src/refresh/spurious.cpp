@@ -30,11 +30,14 @@ ErrorData* try_upkeep(const delta::Program& program, Fn<void()> work) {
 
 // A limit of the stores, or of a user's index on them, is for the user to hear of.
 void forgo_stages(const catalog::View& view, ErrorData* error) {
-    if (view.options.method == catalog::Method::Incremental || error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+    const bool has_extracts = view.options.has_extracts();
+    if (!has_extracts &&
+        (view.options.method == catalog::Method::Incremental || error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED))
         ReThrowError(error);
     pg::run_bulk({pg::expand_view(view.definition)}, [](Row) {});
     catalog::View changed = view;
-    changed.options = catalog::without_stages(view.options);
+    changed.options =
+        has_extracts ? catalog::with_extracts(view.options, Vec<uint64>{}) : catalog::without_stages(view.options);
     catalog::save_view(changed);
 }
 

@@ -18,6 +18,9 @@ LANGUAGE c STABLE PARALLEL SAFE COST 0.01 AS 'MODULE_PATHNAME', 'helios_unless_a
 CREATE FUNCTION helios_store.single_row(int8) RETURNS bool
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_single_row';
 
+CREATE FUNCTION helios_store.floor_time(timestamp, microseconds int8) RETURNS timestamp
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_floor_time';
+
 CREATE FUNCTION helios_store.spread(count int8, sum numeric, squares numeric, sample bool, root bool) RETURNS numeric
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'helios_spread';
 

@@ -107,7 +107,7 @@ public:
 
     // The worker compacts what was written, and drops the run before this one.
     void close() override {
-        if (is_written_) capture::wake_worker();
+        if (is_written_) capture::wake_worker_at_commit();
         if (new_run_ != nullptr) {
             append_to_run(RelationGetRelid(relation()), layout_, *new_run_);
             new_run_->release();

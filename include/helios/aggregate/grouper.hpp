@@ -39,6 +39,7 @@ private:
 
     Slot& slot_for(uint64 hash, Row row) const;
     Group& new_group(Slot& slot, uint64 hash, Row row);
+    Group* group_for(Row row, int64 weight);
     void grow();
     void spill(uint64 hash, Row row, int64 weight);
 
@@ -50,6 +51,7 @@ private:
     MemoryContext memory_;
     MemoryContext scratch_;
     Vec<Group*> groups_;
+    Group* last_ = nullptr;
     Slot* slots_ = nullptr;
     uint32 mask_ = 0;
     Vec<pg::Buffer*> partitions_;

@@ -67,7 +67,7 @@ struct Listener {
 extern Listener listener;
 
 // Makes this transaction's commit an urgent one.
-void wake_worker();
+void wake_worker_at_commit();
 
 // Whether a statement that writes to one of these tables is under way, with changes not yet captured.
 bool is_mid_write(const Vec<Oid>& tables);

@@ -32,6 +32,7 @@ void lock_out_writers(const Vec<catalog::SourceUse>& sources, LOCKMODE mode = Sh
 // Gives each table enabled triggers for every source that it is part of, and for no other.
 void reconcile_triggers(const Vec<Oid>& tables);
 
+catalog::SourceId source_of(const Trigger& trigger);
 Oid table_of_trigger(Oid trigger);
 
 // The table that a trigger captures, or InvalidOid if it is not one of ours.

@@ -53,6 +53,7 @@ struct Options {
     // What the user gave, in a form that reads the same in any session. The rest is derived from this.
     Vec<Option> given;
 
+    bool has_extracts() const { return extracts && !extracts->empty(); }
     bool has_run() const { return access_method != nullptr; }
 
     // Whether scanning the view's storage is all it takes to read its stored rows.

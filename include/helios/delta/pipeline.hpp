@@ -31,6 +31,9 @@ struct Pipeline {
 // Expressions over columns, as pg::Evaluator takes them over a row of those columns.
 Exprs over_row(const Exprs& exprs, const Exprs& columns);
 
+// An expression with the same value that is quicker to compute, if it is a time bucket.
+Expr* with_quick_bucket(Expr* expr);
+
 bool has_subquery(const Exprs& exprs);
 
 }  // namespace helios::delta

@@ -60,10 +60,11 @@ public:
 
     // False only if the node's change is known to be none, without reading it.
     bool may_change(const ir::Rel* rel) const;
-    Change collect(const Exprs& columns, const Terms& terms);
-    Change collect(const Exprs& columns, Fn<void(ChangeSink)> source);
+    // These put rows in a buffer: each distinct one once with its net weight, or all as they come.
+    Change collect_summed(const Exprs& columns, const Terms& terms);
     Change collect_summed(const Exprs& columns, Fn<void(ChangeSink)> source);
     Change collect_as_is(const Exprs& columns, const Term& term);
+    Change collect_as_is(const Exprs& columns, Fn<void(ChangeSink)> source);
     void evaluate(const Term& term, const Exprs& outputs, ChangeSink sink);
     void query(const ir::Result& result, RowSink sink);
     void query_all(const ir::Result& result, RowSink sink);

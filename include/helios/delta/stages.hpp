@@ -13,7 +13,7 @@ void plan_stages(Program& program, const ir::Result& result, const Vec<const cha
 // Makes DISTINCT aggregates plain ones, over the rows of further Aggregates. The columns stay the same.
 ir::Rel* without_distinct(ir::Rel* rel);
 
-// Takes a left join from under an Aggregate, if it can. Not for a view's own groups, whose count(*) rewrites use.
+// Takes a left join from under an Aggregate, if it can. Its count(*) is then not that of the join's rows.
 ir::Rel* without_left_join(ir::Rel* rel);
 
 // Completes a stage whose `rel` is an Aggregate and whose layout has the outputs so far.

@@ -87,6 +87,9 @@ void drop_relation(Oid relid, DropBehavior behavior);
 void revoke_all(Oid relid);
 Oid relation_owner(Oid relid);
 
+// Whether the role may read every row and column.
+bool is_open_to(Oid relid, Oid role);
+
 // The planner's estimate, without its floor of ten pages for a table that was never vacuumed.
 double estimated_rows_in(Relation table);
 

@@ -11,8 +11,8 @@ namespace helios::refresh {
 // Undoes `work` and returns its error, if that may come from such a row. Any other error is raised.
 ErrorData* try_upkeep(const delta::Program& program, Fn<void()> work);
 
-// After filling the stores failed. Raises the query's own error if it has one, and otherwise marks the view as one
-// to be recomputed from its query, which the next refresh puts into effect.
+// After filling the stores failed. Raises the query's own error if it has one, and otherwise takes away the view's
+// extracts or, if it has none, marks it as one to be recomputed from its query. The next refresh puts that into effect.
 void forgo_stages(const catalog::View& view, ErrorData* error);
 
 }  // namespace helios::refresh
