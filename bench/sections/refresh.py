@@ -138,9 +138,9 @@ def rollup(bench: Bench) -> None:
     rows = bench.size(2_000_000)
     with bench.database() as db:
         rivals = create_readings(bench, db, rows)
-        race(bench.rounds(9), partial(db.run, append_readings(rows // 1000)), [rivals])
+        race(bench.rounds(15), partial(db.run, append_readings(rows // 1000)), [rivals])
         rivals.report(bench, "0.1% appended", at_least(200))
-        race(bench.rounds(9), partial(db.run, append_readings(rows // 1000)), [rivals], by_function=True)
+        race(bench.rounds(15), partial(db.run, append_readings(rows // 1000)), [rivals], by_function=True)
         rivals.report(bench, "the same, through refresh_view()")
         race(bench.rounds(9), partial(update_readings, db, 0.1), [rivals])
         rivals.report(bench, "0.1% updated at random", at_least(25))

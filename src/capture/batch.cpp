@@ -1,5 +1,6 @@
-// A batch is a format byte, a column count, the columns, and then rows. A row is a byte that says whether it
-// was removed, a bit for each NULL, and the other values.
+// A batch is a format byte, a column count, the columns, and then rows. A row is a byte that says whether it was
+// removed, a bit for each NULL, and a place for each column that is passed by value. If there are other columns, the
+// size of their values follows, and then those that are not NULL. So a view decodes little besides its own columns.
 // Values that are read in place are aligned, counting from the start of the batch.
 #include "helios/capture/batch.hpp"
 
@@ -43,18 +44,37 @@ void write_varlena(StringInfo batch, varlena* value) {
     if (inline_value != value) pfree(inline_value);
 }
 
-void write_value(StringInfo batch, const BatchColumn& column, Datum value) {
-    if (column.length == -1) {
-        write_varlena(batch, reinterpret_cast<varlena*>(DatumGetPointer(value)));
-    } else if (!column.by_value) {
-        write_aligned(batch, DatumGetPointer(value), column.length);
-    } else if (column.length == sizeof(int64)) {
-        write(batch, DatumGetInt64(value));
-    } else if (column.length == sizeof(int32)) {
-        write(batch, DatumGetInt32(value));
-    } else {
-        write(batch, DatumGetInt16(value));
+// The bytes that a column has in every row.
+size_t width_of(const BatchColumn& column) {
+    if (!column.by_value) return 0;
+    return column.length == sizeof(int64) ? sizeof(int64) : sizeof(int32);
+}
+
+// Returns whether a value had to be aligned.
+bool write_references(StringInfo batch, const Vec<BatchColumn>& columns, const Vec<int>& places, Row row) {
+    bool is_aligned = false;
+    write<uint32>(batch, 0);
+    const int start = batch->len;
+    for (int i = 0; i < columns.size(); i++) {
+        if (columns[i].by_value || row.nulls[places[i]]) continue;
+        char* value = DatumGetPointer(row.values[places[i]]);
+        is_aligned |= columns[i].length > 0 || !VARATT_IS_SHORT(value);
+        if (columns[i].length > 0) {
+            write_aligned(batch, value, columns[i].length);
+        } else {
+            write_varlena(batch, reinterpret_cast<varlena*>(value));
+        }
     }
+    const auto size = static_cast<uint32>(batch->len - start);
+    memcpy(batch->data + start - sizeof(size), &size, sizeof(size));
+    return is_aligned;
+}
+
+template <typename T>
+T load(const char* bytes) {
+    T value;
+    memcpy(&value, bytes, sizeof(T));
+    return value;
 }
 
 class Reader {
@@ -70,18 +90,18 @@ public:
 
     template <typename T>
     T read() {
-        T value;
-        memcpy(&value, take(sizeof(T)), sizeof(T));
-        return value;
+        return load<T>(take(sizeof(T)));
     }
 
-    Datum read_value(const BatchColumn& column) {
-        if (column.length == -1) return PointerGetDatum(read_varlena());
-        if (!column.by_value) return PointerGetDatum(take_aligned(column.length));
-        if (column.length == sizeof(int64)) return Int64GetDatum(read<int64>());
-        if (column.length == sizeof(int32)) return Int32GetDatum(read<int32>());
-        return Int16GetDatum(read<int16>());
+    // A reader of the next bytes alone, which this one skips.
+    Reader split_off(size_t size) {
+        Reader part = *this;
+        take(size);
+        part.bytes_ = {bytes_.data(), offset_};
+        return part;
     }
+
+    Datum read_reference(int16 length) { return PointerGetDatum(length == -1 ? read_varlena() : take_aligned(length)); }
 
 private:
     const char* take_aligned(size_t size) {
@@ -131,6 +151,57 @@ Vec<int> places_for(const Vec<BatchColumn>& columns, const Vec<AttrNumber>& attn
     return places;
 }
 
+// Takes the wanted columns out of rows.
+class RowDecoder {
+public:
+    RowDecoder(const Vec<BatchColumn>& columns, const Vec<int>& places, int wanted)
+        : head_size_(1 + BITMAPLEN(columns.size())), row_(Row::allocate(wanted + 1)) {
+        int references_read = 0;
+        for (int i = 0; i < columns.size(); i++) {
+            const Field field{i, places[i], columns[i].length, head_size_};
+            head_size_ += width_of(columns[i]);
+            if (!columns[i].by_value) references_.push(field);
+            if (places[i] == wanted) continue;
+            if (columns[i].by_value) values_.push(field);
+            if (!columns[i].by_value) references_read = references_.size();
+        }
+        has_references_ = !references_.empty();
+        references_.truncate(references_read);
+    }
+
+    void decode(Reader& reader, ChangeSink sink) const {
+        const char* head = reader.take(head_size_);
+        const auto is_null = [&](const Field& field) {
+            return (head[1 + field.column / 8] >> field.column % 8 & 1) != 0;
+        };
+        for (const Field& field : values_) {
+            row_.nulls[field.place] = is_null(field);
+            row_.values[field.place] = field.length == sizeof(int64) ? Int64GetDatum(load<int64>(head + field.offset))
+                                                                     : Int32GetDatum(load<int32>(head + field.offset));
+        }
+        Reader rest = reader.split_off(has_references_ ? reader.read<uint32>() : 0);
+        for (const Field& field : references_) {
+            row_.nulls[field.place] = is_null(field);
+            row_.values[field.place] = is_null(field) ? 0 : rest.read_reference(field.length);
+        }
+        sink(row_, head[0] != 0 ? -1 : 1);
+    }
+
+private:
+    struct Field {
+        int column;
+        int place;
+        int16 length;
+        size_t offset;
+    };
+
+    size_t head_size_;
+    bool has_references_ = false;
+    Vec<Field> values_;
+    Vec<Field> references_;  // up to the last that is wanted
+    Row row_;
+};
+
 }  // namespace
 
 void start_batch(StringInfo batch, const Vec<BatchColumn>& columns) {
@@ -145,20 +216,17 @@ void start_batch(StringInfo batch, const Vec<BatchColumn>& columns) {
 }
 
 bool append_row(StringInfo batch, const Vec<BatchColumn>& columns, const Vec<int>& places, Row row, bool is_removal) {
-    bool is_aligned = false;
     write<uint8>(batch, is_removal ? 1 : 0);
     const int bitmap = batch->len;
     for (int i = 0; i < BITMAPLEN(columns.size()); i++) write<uint8>(batch, 0);
     for (int i = 0; i < columns.size(); i++) {
-        if (row.nulls[places[i]]) {
-            batch->data[bitmap + i / 8] = static_cast<char>(batch->data[bitmap + i / 8] | 1 << i % 8);
-        } else {
-            write_value(batch, columns[i], row.values[places[i]]);
-            is_aligned |= !columns[i].by_value &&
-                          (columns[i].length > 0 || !VARATT_IS_SHORT(DatumGetPointer(row.values[places[i]])));
-        }
+        const bool is_null = row.nulls[places[i]];
+        const Datum value = is_null ? 0 : row.values[places[i]];
+        if (is_null) batch->data[bitmap + i / 8] = static_cast<char>(batch->data[bitmap + i / 8] | 1 << i % 8);
+        if (width_of(columns[i]) == sizeof(int64)) write(batch, DatumGetInt64(value));
+        if (width_of(columns[i]) == sizeof(int32)) write(batch, DatumGetInt32(value));
     }
-    return is_aligned;
+    return !std::ranges::all_of(columns, &BatchColumn::by_value) && write_references(batch, columns, places, row);
 }
 
 void read_batch(std::string_view batch, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types, ChangeSink sink) {
@@ -167,18 +235,8 @@ void read_batch(std::string_view batch, const Vec<AttrNumber>& attnums, const Ve
     }
     Reader reader(batch);
     const Vec<BatchColumn> columns = read_columns(reader);
-    const Vec<int> places = places_for(columns, attnums, types);
-    const Row row = Row::allocate(attnums.size() + 1);
-    while (!reader.at_end()) {
-        const bool is_removal = reader.read<uint8>() != 0;
-        const char* nulls = reader.take(BITMAPLEN(columns.size()));
-        for (int i = 0; i < columns.size(); i++) {
-            const bool is_null = (nulls[i / 8] >> i % 8 & 1) != 0;
-            row.nulls[places[i]] = is_null;
-            row.values[places[i]] = is_null ? 0 : reader.read_value(columns[i]);
-        }
-        sink(row, is_removal ? -1 : 1);
-    }
+    const RowDecoder decoder(columns, places_for(columns, attnums, types), attnums.size());
+    while (!reader.at_end()) decoder.decode(reader, sink);
 }
 
 }  // namespace helios::capture

@@ -16,15 +16,30 @@ constexpr double kLeastMeasuredMs = 50;
 // Until it is measured, a change is taken to cost as much as recomputing this many rows.
 constexpr double kAssumedRowsPerChange = 8;
 
+// As VACUUM or ANALYZE last found them, or -1.
+double counted_rows(Oid table) {
+    HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+    if (!HeapTupleIsValid(tuple)) return -1;
+    const double rows = reinterpret_cast<Form_pg_class>(GETSTRUCT(tuple))->reltuples;
+    ReleaseSysCache(tuple);
+    return rows;
+}
+
+// Most changes are far below the threshold, which the last count shows without measuring the table's files.
+bool is_above_threshold(catalog::SourceId source, const capture::Tally& tally) {
+    const auto is_above = [&](double rows) {
+        return static_cast<double>(tally.changes) * 100 > catalog::settings.full_refresh_threshold_percent * rows;
+    };
+    return tally.changes > 1 && is_above(counted_rows(source.relid) / 2) &&
+           is_above(estimated_rows(capture::tables_of(source, NoLock), tally.removed));
+}
+
 // Why recomputing is likely to be quicker than applying the pending changes, or null.
 const char* why_recomputing_pays(const View& view, const delta::Program& program, const Freshness& freshness) {
     for (const catalog::SourceUse& source : view.sources) {
-        const capture::Tally tally = freshness.pending->of(source.id);
-        const auto changes = static_cast<double>(tally.changes);
-        const int threshold = catalog::settings.full_refresh_threshold_percent;
-        if (changes > 1 &&
-            changes * 100 > threshold * estimated_rows(capture::tables_of(source.id, NoLock), tally.removed)) {
-            return format("more than {}% of {} changed", threshold, pg::relation_name(source.id.relid));
+        if (is_above_threshold(source.id, freshness.pending->of(source.id))) {
+            return format("more than {}% of {} changed", catalog::settings.full_refresh_threshold_percent,
+                          pg::relation_name(source.id.relid));
         }
     }
     const catalog::State& state = *freshness.state;
