@@ -63,6 +63,7 @@ COMMENT ON FUNCTION helios_store.image IS 'Values as bytes, to compare those tha
 COMMENT ON FUNCTION helios_store.key_hash IS 'The hash by which a stored row is found';
 COMMENT ON FUNCTION helios_store.unless_among IS 'Hides the stored rows that pending changes remove';
 COMMENT ON FUNCTION helios_store.single_row IS 'Raises an error if a scalar subquery has more than one row';
+COMMENT ON FUNCTION helios_store.floor_time IS 'The start of the time bucket of this length';
 COMMENT ON FUNCTION helios_store.spread IS 'Variance or standard deviation from a count, a sum and a sum of squares';
 COMMENT ON FUNCTION helios_store.first_of IS 'Transition function of helios_store.sample';
 COMMENT ON AGGREGATE helios_store.sample(anyelement) IS 'Any one of the values';
