@@ -158,8 +158,16 @@ void add_indexes(const Tuning& tuning, Oid view, Oid storage) {
         aim_at_storage(statement, view, storage);
         pg::define_index(storage, statement);
         CommandCounterIncrement();
-        if (statement == tuning.clustered)
+        if (statement != tuning.clustered) continue;
+        if (statement->whereClause == nullptr) {
             pg::alter_relation(storage, lappend(NIL, pg::alteration(AT_ClusterOn, statement->idxname)));
+        } else {
+            ereport(
+                NOTICE,
+                errmsg("view \"%s\" is no longer clustered on index \"%s\"", get_rel_name(view), statement->idxname),
+                errdetail(
+                    "The index leaves out the groups that HAVING hides, and a partial index cannot be clustered on."));
+        }
     }
 }
 

@@ -108,6 +108,14 @@ SELECT is(tuning('tuned'), :tuning, 'and through a change of storage');
 SELECT lives_ok($$SELECT helios.alter_view('tuned', query => 'SELECT id AS shop FROM sale')$$, 'but not through a change of type');
 DROP MATERIALIZED VIEW tuned;
 
+CREATE MATERIALIZED VIEW ordered WITH (helios.refresh = manual) AS SELECT shop, count(*) FROM sale GROUP BY shop;
+CREATE UNIQUE INDEX ordered_shop ON ordered (shop);
+CLUSTER ordered USING ordered_shop;
+SELECT helios.alter_view('ordered', query => 'SELECT shop, count(*) FROM sale GROUP BY shop HAVING count(*) > 1') \gset
+SELECT results_eq($$SELECT indisunique, indisclustered FROM pg_index WHERE indexrelid = 'helios_store.ordered_shop'::regclass$$,
+                  'VALUES (true, false)', 'an index that HAVING makes partial is kept, but no longer clustered on');
+DROP MATERIALIZED VIEW ordered;
+
 -- Adopting
 SET ROLE regress_owner;
 CREATE MATERIALIZED VIEW legacy (store, total) WITH (fillfactor = 50) AS SELECT shop, sum(amount) FROM sale GROUP BY shop;
