@@ -4,14 +4,22 @@
 \i :root/sql/include/rewrite.sql
 \set ECHO all
 
--- The guard's choice. Fails if the rows differ.
-CREATE FUNCTION branch(query text) RETURNS text LANGUAGE plpgsql AS $$
+-- The guard's choice in one execution.
+CREATE FUNCTION choice(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     plan jsonb;
 BEGIN
     EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
-    ASSERT answer(query, current_setting('helios.rewrite')) = answer(query, 'off'), 'the answers differ';
     RETURN concat_ws(': ', coalesce(plan->0->'Plan'->>'Branch', 'not rewritten'), plan->0->'Plan'->>'Reason');
+END $$;
+
+-- The same, but it fails if the rows differ.
+CREATE FUNCTION branch(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    chosen text := choice(query);
+BEGIN
+    ASSERT answer(query, current_setting('helios.rewrite')) = answer(query, 'off'), 'the answers differ';
+    RETURN chosen;
 END $$;
 SET helios.rewrite = force;
 
@@ -105,14 +113,38 @@ DROP TRIGGER keep ON sale;
 SELECT branch(:'tiers');
 SELECT count(*) FROM helios_store.bypasses WHERE source = 'sale'::regclass;
 
--- A large table, whose partition is written to directly, is searched once that has come to pay.
+-- A bypass that follows one that was rolled back.
+DELETE FROM sale WHERE buyer_id = 2;
+SELECT branch(:'tiers');
+BEGIN;
+SET LOCAL session_replication_role = replica;
+SAVEPOINT first;
+UPDATE sale SET buyer_id = 999 WHERE id = 2;
+ROLLBACK TO first;
+UPDATE sale SET buyer_id = 999 WHERE id = 2;
+COMMIT;
+SELECT branch(:'tiers');
+
+-- A constraint that the statement itself adds, before a stable function plans under its snapshot.
+CREATE TABLE box (size int);
+INSERT INTO box VALUES (NULL), (5);
+CALL only_view('SELECT count(*) FROM box');
+CREATE FUNCTION sized() RETURNS int8 STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(size) FROM box); END';
+CREATE FUNCTION require_size() RETURNS void LANGUAGE plpgsql AS
+'BEGIN DELETE FROM box WHERE size IS NULL; ALTER TABLE box ALTER size SET NOT NULL; END';
+SELECT require_size(), sized();
+SELECT branch('SELECT count(size) FROM box');
+
+-- A large table is searched once that has come to pay, and never by a small query. One partition is written to directly.
 CREATE TABLE line (city_id int NOT NULL REFERENCES city) PARTITION BY LIST (city_id);
+CREATE TABLE few_lines PARTITION OF line FOR VALUES IN (5);
 CREATE TABLE lines PARTITION OF line DEFAULT;
-INSERT INTO line SELECT 1 + i % 5 FROM generate_series(1, 300000) i;
+INSERT INTO line SELECT CASE WHEN i % 15 = 0 THEN 5 ELSE 1 + i % 4 END FROM generate_series(1, 450000) i;
 ANALYZE line;
-CALL only_view($$SELECT name, count(*) FROM line JOIN city ON id = city_id GROUP BY 1$$);
+CALL only_view($$SELECT city_id, name, count(*) FROM line JOIN city ON id = city_id GROUP BY 1, 2$$);
 RESET helios.rewrite;
-SELECT branch('SELECT count(*) FROM line');
+SELECT choice('SELECT count(*) FROM line');
+SELECT DISTINCT choice('SELECT count(*) FROM line WHERE city_id = 5') FROM generate_series(1, 40);
 SELECT branch('SELECT count(*) FROM line');
 SET session_replication_role = replica;
 INSERT INTO lines VALUES (999);

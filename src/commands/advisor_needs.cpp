@@ -111,7 +111,7 @@ public:
             add_keys_for(std::exchange(call->aggfilter, nullptr), need_.tables, need_.keys);
         }
         const auto add_part = [&](Aggref* part) {
-            is_fixed(part) ? add_primitive(part) : add_measures(part, first_argument(part));
+            is_fixed(part) ? add_primitive(part) : add_measures(part, aggregate::argument_of(part));
             return as_expr(part);
         };
         if (aggregate::decompose(call, add_part) != nullptr) return true;
@@ -123,8 +123,8 @@ public:
 
 private:
     void add_primitive(Aggref* part) {
-        const bool counts_rows =
-            part->aggfnoid == F_COUNT_ANY && part->aggfilter == nullptr && facts_.is_not_null(first_argument(part));
+        const bool counts_rows = part->aggfnoid == F_COUNT_ANY && part->aggfilter == nullptr &&
+                                 facts_.is_not_null(aggregate::argument_of(part));
         if (!counts_rows) add_unique(need_.aggregates, as_expr(part));
     }
 

@@ -64,6 +64,18 @@ void with_latest_snapshot(Fn<void()> work) {
 
 bool try_lock(Oid relid) { return ConditionalLockRelationOid(relid, AccessShareLock); }
 
+bool try_lock_with_indexes(Oid relid) {
+    if (!try_lock(relid)) return false;
+    Relation relation = try_relation_open(relid, NoLock);
+    if (relation == nullptr) return true;
+    const List* indexes = RelationGetIndexList(relation);
+    relation_close(relation, NoLock);
+    for (int i = 0; i < list_length(indexes); i++) {
+        if (!try_lock(list_nth_oid(indexes, i))) return false;
+    }
+    return true;
+}
+
 bool lock_object(LockKind kind, Oid object, uint32 part, LOCKMODE mode, bool wait) {
     LOCKTAG tag;
     SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, object, part, static_cast<uint16>(kind));

@@ -7,8 +7,6 @@ namespace helios::rewrite {
 
 using aggregate::Kind;
 
-Expr* first_argument(const Aggref* call) { return linitial_node(TargetEntry, call->args)->expr; }
-
 bool is_exact_sum(const Aggref* part) {
     const Kind kind = aggregate::kind_of(part);
     return kind == Kind::NumericSum || (kind == Kind::IntegerSum && part->aggtype == INT8OID);
@@ -50,7 +48,7 @@ Expr* Aggregator::regroup(const Aggref* call) {
 Expr* Aggregator::stored(const Aggref* call) const {
     // Preferring count(*) lets the averages of one query share a sum.
     if (call->aggfnoid == F_COUNT_ANY && call->aggdistinct == NIL &&
-        mapper_.facts().is_not_null(first_argument(call))) {
+        mapper_.facts().is_not_null(aggregate::argument_of(call))) {
         if (Expr* rows = mapper_.stored(pg::count_rows(call->aggfilter))) return rows;
     }
     return mapper_.stored(call);
@@ -61,7 +59,7 @@ Expr* Aggregator::combine(Aggref* part) {
     if (Expr* column = stored(part)) return merge(part, column, nullptr);
     Expr* filter = part->aggfilter ? mapper_.map(part->aggfilter) : nullptr;
     if (part->aggfilter != nullptr && filter == nullptr) return nullptr;
-    Expr* value = part->aggstar ? stored(pg::count_rows()) : within_group(part, first_argument(part));
+    Expr* value = part->aggstar ? stored(pg::count_rows()) : within_group(part, aggregate::argument_of(part));
     return value ? merge(part, value, filter) : nullptr;
 }
 
@@ -193,10 +191,10 @@ Expr* Aggregator::of_product(const Aggref* part, const Exprs& factors) {
     };
     for (const Offer& offer : mapper_.view().contents.offers) {
         const auto* call = AS(Aggref, offer.expr);
-        if (call == nullptr || list_length(call->args) != 1 || !is_exact_number(first_argument(call)) ||
-            !equal(call, with_argument(part, first_argument(call))))
+        if (call == nullptr || list_length(call->args) != 1 || !is_exact_number(aggregate::argument_of(call)) ||
+            !equal(call, with_argument(part, aggregate::argument_of(call))))
             continue;
-        const std::optional<Vec<Term>> terms = terms_of(first_argument(call), [](Expr*) { return false; });
+        const std::optional<Vec<Term>> terms = terms_of(aggregate::argument_of(call), [](Expr*) { return false; });
         if (terms && terms->size() == 1 && std::ranges::is_permutation((*terms)[0].factors, factors, is_same))
             return copy(offer.column);
     }

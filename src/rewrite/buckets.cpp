@@ -69,7 +69,7 @@ Premises premises_of(const Vec<Gap>& gaps, const Exprs& quals, List* range_table
     Premises premises;
     Exprs in_a_gap;
     for (const Gap& gap : gaps) {
-        if (starts_after(gap, quals, premises.conditions)) continue;
+        if (starts_after(gap, quals, premises.preconditions)) continue;
         add_unique(in_a_gap, pg::conjunction({compared(gap.column, ">=", gap.times.from),
                                               compared(gap.column, "<=", gap.times.to)}));
     }

@@ -92,7 +92,7 @@ Finding copy_of(const Finding& finding) {
     Finding result = finding;
     if (result.rewrite) {
         result.rewrite->query = copy(result.rewrite->query);
-        for (Expr*& condition : result.rewrite->premises.conditions) condition = copy(condition);
+        for (Expr*& condition : result.rewrite->premises.preconditions) condition = copy(condition);
         for (Query*& probe : result.rewrite->premises.probes) probe = copy(probe);
         result.rewrite->plan = nullptr;
     }
@@ -137,7 +137,7 @@ std::optional<Finding> recall(const CacheKey& key) {
 void remember(const CacheKey& key, const Finding& finding, uint64 epoch) {
     if (cache_epoch() != epoch) return;
     if (Entry* old = find(key.hash)) evict(old);
-    if (finding.is_passing) return;
+    if (finding.is_transient) return;
     for (const Oid relid : finding.relations) hash_search(cache.relations, &relid, HASH_ENTER, nullptr);
 
     Entry fresh{key.hash,

@@ -152,7 +152,7 @@ private:
 };
 
 bool lock_without_waiting(const catalog::View& view) {
-    return pg::try_lock(view.storage()) && std::ranges::all_of(view.relations, pg::try_lock);
+    return pg::try_lock_with_indexes(view.storage()) && std::ranges::all_of(view.relations, pg::try_lock);
 }
 
 }  // namespace
@@ -229,9 +229,9 @@ const char* why_untrusted(const catalog::View& view, const delta::Program& progr
 Outcome<const delta::Program*> usable_program(const catalog::View& view) {
     if (view.signature == 0) return Reason{"the view has not been filled; refresh it"};
     const Reason busy{.text = "the view or one of its tables is locked, or its definition no longer works",
-                      .is_passing = true};
+                      .is_transient = true};
     if (view.options.storage == catalog::Storage::Memory && RecoveryInProgress())
-        return Reason{.text = "a standby has no memory storage", .is_passing = true};
+        return Reason{.text = "a standby has no memory storage", .is_transient = true};
     if (!lock_without_waiting(view)) return busy;
     const delta::Program* program = delta::try_program_of(view);
     if (program == nullptr) return busy;
@@ -246,7 +246,7 @@ Outcome<const delta::Program*> usable_program(const catalog::View& view) {
     if (!delta::settings_match(view, *program)) {
         return Reason{.text = format("the view was computed under other settings than this session's ({})",
                                      join(program->survey.settings, ", ")),
-                      .is_passing = true};
+                      .is_transient = true};
     }
     // Matching evaluates parts of the definition, as the current role.
     if (const char* distrust = why_untrusted(view, *program))

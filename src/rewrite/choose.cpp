@@ -58,7 +58,7 @@ Finding search_safely(Query* query, Cost before, const Planning& planning) {
     Finding finding;
     if (const ErrorData* error = pg::attempt([&] { finding = search(query, before, planning, nullptr); })) {
         ereport(DEBUG1, errmsg("statement is not rewritten: %s", error->message));
-        finding.is_passing = true;
+        finding.is_transient = true;
     }
     return finding;
 }

@@ -31,8 +31,9 @@ bool is_always_valid(Oid constraint) {
     return valid;
 }
 
-// Whether a transaction that the snapshot does not see has added or changed a column, index or constraint.
-bool was_altered_after(Oid relid, Snapshot snapshot) {
+// Whether a column, index or constraint was added or changed by a transaction that the snapshot does not see, or by
+// this one in `first_command` or later.
+bool was_altered_after(Oid relid, Snapshot snapshot, CommandId first_command) {
     struct Catalog {
         Oid table;
         Oid index;
@@ -47,8 +48,12 @@ bool was_altered_after(Oid relid, Snapshot snapshot) {
         ScanKeyData key = pg::scan_key(catalog.relation, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
         Relation rows = table_open(catalog.table, AccessShareLock);
         SysScanDesc scan = systable_beginscan(rows, catalog.index, true, nullptr, 1, &key);
-        while (HeapTuple tuple = systable_getnext(scan))
-            is_newer |= XidInMVCCSnapshot(HeapTupleHeaderGetXmin(tuple->t_data), snapshot);
+        while (HeapTuple tuple = systable_getnext(scan)) {
+            const TransactionId author = HeapTupleHeaderGetXmin(tuple->t_data);
+            is_newer |= TransactionIdIsCurrentTransactionId(author)
+                            ? HeapTupleHeaderGetCmin(tuple->t_data) >= first_command
+                            : XidInMVCCSnapshot(author, snapshot);
+        }
         systable_endscan(scan);
         table_close(rows, AccessShareLock);
     }
@@ -80,13 +85,20 @@ Vec<ForeignKey> foreign_keys(const RangeTblEntry* from, const RangeTblEntry* to)
 }
 
 // Constraints are checked against the latest rows. An older snapshot also sees the rows that were deleted to make way
-// for a new constraint, or for this transaction's own writes.
+// for a new constraint, or for this transaction's own writes. At any isolation level a snapshot can be older than the
+// plan: a stable function and EXECUTE plan under their statement's.
 bool may_break_constraints(const Vec<Oid>& tables, Snapshot snapshot) {
-    if (!catalog::Frontier::seen_by(GetLatestSnapshot()).is_ahead_of(snapshot)) return false;
     const bool has_written = TransactionIdIsValid(GetTopTransactionIdIfAny());
+    const bool misses_commits = catalog::Frontier::seen_by(GetLatestSnapshot()).is_ahead_of(snapshot);
+    const bool misses_commands = has_written && snapshot->curcid < GetCurrentCommandId(false);
+    if (!misses_commits && !misses_commands) return false;
+
+    // Only a transaction's snapshot shows its own work without the commits that this work relied on.
+    const bool doubts_own_work = has_written && misses_commits && IsolationUsesXactSnapshot();
     return std::ranges::any_of(tables, [&](Oid table) {
-        return was_altered_after(table, snapshot) ||
-               (has_written && std::ranges::any_of(capture::tables_of({table, true}, NoLock), pg::holds_write_lock));
+        return was_altered_after(table, snapshot, doubts_own_work ? FirstCommandId : snapshot->curcid) ||
+               (doubts_own_work &&
+                std::ranges::any_of(capture::tables_of({table, true}, NoLock), pg::holds_write_lock));
     });
 }
 

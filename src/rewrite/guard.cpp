@@ -28,6 +28,13 @@ int invalidations_of(const PlannedStmt* plan) {
     return static_cast<int>(sum);
 }
 
+// Null if the view is gone, or its definition no longer means what its storage holds.
+const delta::Program* current_program(Oid oid) {
+    const View* view = catalog::find_view(oid);
+    const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
+    return program != nullptr && program->signature == view->signature ? program : nullptr;
+}
+
 // One execution of one guard.
 class Execution {
 public:
@@ -45,7 +52,7 @@ public:
         if (request_->instrument_options != 0 || only_explains)
             std::ranges::for_each(views, [&](Oid view) { name_in_report(view); });
         if (rewrite_.plan != nullptr) {
-            pg::may_run(original_, true);
+            check_privileges();
             const char* obstacle = why_unusable();
             if (obstacle == nullptr && !only_explains) obstacle = try_rewrite();
             if (obstacle != nullptr) return fall_back(obstacle);
@@ -62,6 +69,9 @@ public:
     }
 
 private:
+    // Raises the error that the statement as written would, since another plan is about to take its place.
+    void check_privileges() const { pg::may_run(original_, true); }
+
     void name_in_report(Oid view) const {
         const char* name = pg::relation_name(view);
         if (std::ranges::none_of(report_.views, [&](const char* known) { return strcmp(known, name) == 0; }))
@@ -80,14 +90,12 @@ private:
         if (!is_enabled() || InSecurityRestrictedOperation()) return "rewriting is off";
         if (const char* reason = why_tables_must_be_read()) return reason;
         for (const auto* entry : each<RangeTblEntry>(rewrite_.plan->rtable)) {
-            if (entry->rtekind == RTE_RELATION && !pg::try_lock(entry->relid)) return "a view is locked";
+            if (entry->rtekind == RTE_RELATION && !pg::try_lock_with_indexes(entry->relid)) return "a view is locked";
         }
         for (const Oid oid : rewrite_.views) {
-            const View* view = catalog::find_view(oid);
-            const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
-            if (program == nullptr || program->signature != view->signature || !reads_storage_of(*view))
-                return kChanged;
-            if (const char* reason = why_untrusted(*view, *program)) return reason;
+            const delta::Program* program = current_program(oid);
+            if (program == nullptr || !reads_storage_of(catalog::get_view(oid))) return kChanged;
+            if (const char* reason = why_untrusted(catalog::get_view(oid), *program)) return reason;
         }
         return nullptr;
     }
@@ -99,22 +107,22 @@ private:
 
     // Tests the rewrite's premises and brings its views up to date, the cheapest steps first. Returns what stopped it.
     const char* try_rewrite() {
-        if (!all_hold(rewrite_.premises.conditions, request_->params)) return "the parameters lie outside the view";
-        if (IsolationUsesXactSnapshot() && may_see_violations())
-            return "the snapshot may show rows that break a constraint";
+        if (!all_hold(rewrite_.premises.preconditions, request_->params)) return "the parameters lie outside the view";
+        if (may_see_violations()) return "the snapshot may show rows that break a constraint";
         for (const Oid oid : rewrite_.views) {
-            const View* view = catalog::find_view(oid);
-            const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
-            if (program == nullptr || program->signature != view->signature) return kChanged;
-            const Reading reading = read_for_rewrite(*view, *program, snapshot_, rewrite_.cost_saved,
+            // Merging the previous view may have brought news of DDL.
+            const delta::Program* program = current_program(oid);
+            if (program == nullptr) return kChanged;
+            const View& view = catalog::get_view(oid);
+            const Reading reading = read_for_rewrite(view, *program, snapshot_, rewrite_.cost_saved,
                                                      guard_.named.empty() ? original_ : nullptr);
             if (reading.obstacle != nullptr) return reading.obstacle;
-            merge(*view, reading);
-            if (!probes_find_nothing(*view, reading.overlay))
-                return "the view holds times near an irregular change of the clocks";
+            merge(view, reading);
+            if (const char* reason = run_probes(view, reading.overlay)) return reason;
         }
+        const Stakes stakes{original_->planTree->total_cost, rewrite_.cost_saved};
         for (const Oid key : rewrite_.premises.foreign_keys) {
-            if (const char* reason = why_key_may_not_hold(key, snapshot_, rewrite_.cost_saved)) return reason;
+            if (const char* reason = why_key_may_not_hold(key, snapshot_, stakes)) return reason;
         }
         return nullptr;
     }
@@ -129,13 +137,14 @@ private:
         return may_break_constraints(tables, snapshot_);
     }
 
-    bool probes_find_nothing(const View& view, const storage::Overlay* overlay) const {
-        return std::ranges::all_of(rewrite_.premises.probes, [&](const Query* query) {
-            if (!pg::has_relation(query->rtable, view.storage())) return true;
+    const char* run_probes(const View& view, const storage::Overlay* overlay) const {
+        for (const Query* query : rewrite_.premises.probes) {
+            if (!pg::has_relation(query->rtable, view.storage())) continue;
             const pg::Statement probe{copy(query), create_queryEnv(), request_->params};
             report_.buffers.append(storage::complete(probe, view, overlay, snapshot_));
-            return finds_nothing(probe, snapshot_);
-        });
+            if (const char* reason = run_probe(probe, snapshot_, kIrregular)) return reason;
+        }
+        return nullptr;
     }
 
     void bring_up_to_date(const View& view) {
@@ -145,8 +154,8 @@ private:
 
         report_.branch = "definition";
         report_.reason = reading.obstacle;
-        pg::may_run(original_, true);
-        for (RangeTblEntry* entry : real_time_entries(statement().query)) {
+        check_privileges();
+        for (RangeTblEntry* entry : guarded_entries(statement().query)) {
             if (pg::expanded_view(entry) != view.oid) continue;
             entry->subquery = definition_for(statement(), view, snapshot_, report_.buffers);
             // The reader's conditions must meet no row that the view leaves out.
@@ -187,7 +196,7 @@ private:
     PlannedStmt* chosen_plan() {
         const bool is_outdated = rewrite_.plan != nullptr && invalidations_of(rewrite_.plan) != guard_.invalidations;
         if (statement_.query == nullptr && !is_outdated) return as_planned();
-        pg::may_run(original_, true);
+        check_privileges();
         const int options = guard_.cursor_options;
         if (has_definitions_) return pg_plan_query(statement_.query, request_->sourceText, options, request_->params);
         return pg::cached_plan(statement().query, options, [&](Query* query) {
@@ -196,6 +205,7 @@ private:
     }
 
     static constexpr const char* kChanged = "a view has changed";
+    static constexpr const char* kIrregular = "the view holds times near an irregular change of the clocks";
 
     QueryDesc* request_;
     Snapshot snapshot_;
@@ -234,7 +244,7 @@ void executor_start(QueryDesc* request, int flags) {
 
 }  // namespace
 
-PlannedStmt* guard_real_time(PlannedStmt* plan, Query* query, const Vec<Oid>& views, int cursor_options) {
+PlannedStmt* guard_named(PlannedStmt* plan, Query* query, const Vec<Oid>& views, int cursor_options) {
     return with_guard(plan, {{query, nullptr, {}, {}, 0}, views, cursor_options, 0});
 }
 
@@ -251,7 +261,7 @@ PlannedStmt* guard_rewrite(PlannedStmt* original, const Rewrite& rewrite, const 
     return guarded;
 }
 
-Vec<RangeTblEntry*> real_time_entries(Query* query) {
+Vec<RangeTblEntry*> guarded_entries(Query* query) {
     Vec<RangeTblEntry*> entries;
     pg::each_entry(query, [&](const Query*, RangeTblEntry* entry) {
         const catalog::View* view = view_named_by(entry);

@@ -7,7 +7,7 @@ namespace {
 auto fields_of(Guard& guard) {
     Rewrite& rewrite = guard.rewrite;
     Premises& premises = rewrite.premises;
-    return std::tie(rewrite.query, rewrite.plan, rewrite.views, rewrite.cost_saved, premises.conditions,
+    return std::tie(rewrite.query, rewrite.plan, rewrite.views, rewrite.cost_saved, premises.preconditions,
                     premises.probes, premises.foreign_keys, guard.named, guard.cursor_options, guard.invalidations);
 }
 

@@ -62,7 +62,7 @@ void add_views(const Query* query, Demand demand, bool may_split, History& histo
     for (const catalog::View* view : candidates_for(query, subject.block ? &subject.block.value : nullptr)) {
         CHECK_FOR_INTERRUPTS();
         const Outcome<Alternative> outcome = match(*view);
-        history.finding.is_passing |= outcome.reason.is_passing;
+        history.finding.is_transient |= outcome.reason.is_transient;
         if (outcome) {
             splits += outcome.value.reads_tables_too;
             options.push({outcome.value, {view->oid}});
@@ -80,7 +80,7 @@ void add_rules(const Query* query, History& history, Vec<Option>& options) {
         if (std::ranges::any_of(history.rules, [&](const char* name) { return strcmp(name, rule->name) == 0; }))
             continue;
         const Outcome<Application> outcome = apply_rule(*rule, query, history.named);
-        history.finding.is_passing |= outcome || outcome.reason.text != kOtherQuery;
+        history.finding.is_transient |= outcome || outcome.reason.text != kOtherQuery;
         if (outcome) {
             options.push({{outcome.value.query, format("rule {}", rule->name)}, outcome.value.views, rule->name});
         } else if (history.verdicts != nullptr) {

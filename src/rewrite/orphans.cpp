@@ -1,6 +1,7 @@
 // Rule: a key that holds under one snapshot holds under every later one, until a transaction bypasses it. So one
 // reader searches the tables for orphans, and all backends share that proof while capture marks no new bypass.
 // A search reads both tables, and is put off until the rewrites that wait for it would have saved as much.
+// It is left to a statement that costs nearly as much itself.
 #include "helios/rewrite/orphans.hpp"
 
 #include "helios/capture/bypasses.hpp"
@@ -23,6 +24,10 @@ namespace {
 // A search costs this many times cpu_tuple_cost for each row. Tables of up to kFreeRows are searched at once.
 constexpr double kTuplesPerRow = 3;
 constexpr double kFreeRows = 100000;
+
+// A statement searches for at most this many times its own cost, or through this many rows.
+constexpr double kMostSearchPerCost = 4;
+constexpr double kNegligibleRows = 10000;
 
 // Where a snapshot stands in the order of commits.
 struct Position {
@@ -60,16 +65,22 @@ using Proofs = pg::SharedCache<Subject, Knowledge, 256>;
 
 Cost cost_of_search(double rows) { return rows * kTuplesPerRow * cpu_tuple_cost; }
 
-uint64 stamp_of(const FormData_pg_constraint& key, Snapshot snapshot) {
-    return hash_combine64(capture::bypass_stamp(key.conrelid, snapshot),
-                          capture::bypass_stamp(key.confrelid, snapshot));
+capture::BypassStamp stamp_of(const FormData_pg_constraint& key, Snapshot snapshot) {
+    const capture::BypassStamp child = capture::bypass_stamp(key.conrelid, snapshot);
+    const capture::BypassStamp parent = capture::bypass_stamp(key.confrelid, snapshot);
+    return {hash_combine64(child.value, parent.value), child.has_own_mark || parent.has_own_mark};
 }
 
-Knowledge knowledge_of(const FormData_pg_constraint& key) {
-    const uint64 stamp = stamp_of(key, nullptr);
-    const std::optional<Knowledge> known = Proofs::find({MyDatabaseId, key.oid});
-    if (known && known->stamp == stamp) return *known;
-    return {stamp, U64FromFullTransactionId(ReadNextFullTransactionId()), cost_of_search(kFreeRows)};
+Knowledge knowledge_of(Oid constraint, capture::BypassStamp stamp) {
+    const std::optional<Knowledge> known = Proofs::find({MyDatabaseId, constraint});
+    if (known && known->stamp == stamp.value) return *known;
+    return {stamp.value, U64FromFullTransactionId(ReadNextFullTransactionId()),
+            stamp.has_own_mark ? 0 : cost_of_search(kFreeRows)};
+}
+
+bool is_affordable(Cost search, const Knowledge& known, Stakes stakes) {
+    const Cost most = std::max(kMostSearchPerCost * stakes.original, cost_of_search(kNegligibleRows));
+    return is_forced() || search <= std::min(known.credit, most);
 }
 
 // An update that moves a row to another partition also deletes it.
@@ -130,31 +141,33 @@ bool may_share_proof(const FormData_pg_constraint& key, const Knowledge& known, 
     const auto is_innocent = [&](uint64 transaction) { return transaction >= known.first_innocent; };
     const auto may_cancel = [&](Oid table) { return may_cancel_action(table, key); };
     return !TransactionIdIsValid(GetTopTransactionIdIfAny()) && is_innocent(seen.horizon) &&
-           std::ranges::all_of(seen.running, is_innocent) && stamp_of(key, snapshot) == known.stamp &&
+           std::ranges::all_of(seen.running, is_innocent) && stamp_of(key, snapshot).value == known.stamp &&
            std::ranges::none_of(capture::tables_of({key.conrelid, true}, NoLock), may_cancel);
 }
 
 }  // namespace
 
-const char* why_key_may_not_hold(Oid constraint, Snapshot snapshot, Cost saving) {
+const char* why_key_may_not_hold(Oid constraint, Snapshot snapshot, Stakes stakes) {
     HeapTuple tuple = SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(constraint));
     if (!HeapTupleIsValid(tuple)) return "a foreign key has been dropped";
     const FormData_pg_constraint& key = *reinterpret_cast<Form_pg_constraint>(GETSTRUCT(tuple));
     const Position position = Position::of(catalog::Frontier::seen_by(snapshot));
-    Knowledge known = knowledge_of(key);
+    const capture::BypassStamp stamp = stamp_of(key, nullptr);
+    Knowledge known = knowledge_of(constraint, stamp);
     if (known.proved_at && !position.is_before(*known.proved_at)) return nullptr;
 
     Vec<Oid> tables = capture::tables_of({key.conrelid, true}, NoLock);
     tables.append(capture::tables_of({key.confrelid, true}, NoLock));
     const Cost cost = cost_of_search(refresh::estimated_rows(tables));
-    known.credit += std::max(saving, 0.0);
-    const bool searches = (known.credit >= cost || is_forced()) && std::ranges::all_of(tables, pg::try_lock);
+    known.credit += std::max(stakes.saving, 0.0);
+    const bool searches = is_affordable(cost, known, stakes) && std::ranges::all_of(tables, pg::try_lock_with_indexes);
     if (searches) known.credit = std::max(known.credit - cost, 0.0);
-    // Those who come during the search do not repeat it.
-    Proofs::put({MyDatabaseId, constraint}, known);
+    // Those who come during the search do not repeat it. But a transaction that has bypassed the key can do so again
+    // under the same stamp, so only after its end can anyone tell who is innocent.
+    if (!stamp.has_own_mark) Proofs::put({MyDatabaseId, constraint}, known);
     if (!searches) return format("foreign key {} has yet to be verified", NameStr(key.conname));
-    if (!finds_nothing({orphans_of(tuple)}, snapshot))
-        return format("rows were written past foreign key {}", NameStr(key.conname));
+    const char* broken = format("rows were written past foreign key {}", NameStr(key.conname));
+    if (const char* reason = run_probe({orphans_of(tuple)}, snapshot, broken)) return reason;
     if (may_share_proof(key, known, snapshot)) {
         known.proved_at = position;
         Proofs::put({MyDatabaseId, constraint}, known);

@@ -82,7 +82,7 @@ Exprs columns_used(const Block& block) {
 // Whether rows in which an outer join has set `tables` to NULL leave the aggregate as it is.
 bool skips_nulls_of(const Aggref* call, const Vec<int>& tables) {
     return (aggregate::kind_of(call) != aggregate::Kind::Opaque || call->aggfnoid == F_COUNT_ANY) && !call->aggstar &&
-           turns_null_with(first_argument(call), tables);
+           turns_null_with(aggregate::argument_of(call), tables);
 }
 
 // A stored count of a column that every partner has is the count(*) of the inner join.
@@ -94,7 +94,7 @@ bool narrow_groups(Instance& view, int position) {
         const auto* call = AS(Aggref, offer.expr);
         return call != nullptr && call->aggfnoid == F_COUNT_ANY && call->aggdistinct == NIL &&
                call->aggfilter == nullptr && skips_nulls_of(call, side.tables) &&
-               facts.is_not_null(first_argument(call));
+               facts.is_not_null(aggregate::argument_of(call));
     });
     if (count == offers.end() || view.contents.keys.empty()) return false;
     Expr* rows = count->column;

@@ -15,8 +15,9 @@ constexpr Cost kTuplesPerRow = 3;
 std::optional<StaleSlices> StaleSlices::find(const catalog::View& view, const delta::Program& program,
                                              const refresh::Freshness& freshness, const PlannedStmt* plan) {
     auto changed = refresh::changed_partitions(view, program, freshness, catalog::Method::Auto);
-    if (!changed || changed->obstacle != nullptr || !std::ranges::all_of(program.tables, pg::try_lock) ||
-        !std::ranges::all_of(changed->tables, pg::try_lock) || !pg::try_lock(view.storage()) || !program.valid) {
+    if (!changed || changed->obstacle != nullptr || !std::ranges::all_of(program.tables, pg::try_lock_with_indexes) ||
+        !std::ranges::all_of(changed->tables, pg::try_lock_with_indexes) ||
+        !pg::try_lock_with_indexes(view.storage()) || !program.valid) {
         return std::nullopt;
     }
     // The partitions that the planner pruned are not in the range table.

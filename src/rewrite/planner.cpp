@@ -1,4 +1,4 @@
-// The planner hook: it guards statements that read real-time views, and those that a view can answer.
+// The planner hook: it guards statements that need more than a named view's storage, and those that a view can answer.
 #include "helios/rewrite/planner.hpp"
 
 #include "helios/catalog/state.hpp"
@@ -75,9 +75,9 @@ bool may_be_updatable_cursor(const Plan* plan) {
     return outerPlan(plan) == nullptr || IsA(plan, BitmapHeapScan);
 }
 
-Vec<Oid> real_time_views(Query* query) {
+Vec<Oid> guarded_views(Query* query) {
     Vec<Oid> views;
-    for (const RangeTblEntry* entry : real_time_entries(query)) views.push_unique(pg::expanded_view(entry));
+    for (const RangeTblEntry* entry : guarded_entries(query)) views.push_unique(pg::expanded_view(entry));
     return views;
 }
 
@@ -96,7 +96,7 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
                          ExecSupportsBackwardScan(plan->planTree);
     if (scrolls) options |= CURSOR_OPT_SCROLL;
     if ((options & CURSOR_OPT_FAST_PLAN) != 0 && may_be_updatable_cursor(plan->planTree)) rewrites = false;
-    if (!named.empty()) plan = guard_real_time(plan, rewrites ? copy(query) : query, named, options);
+    if (!named.empty()) plan = guard_named(plan, rewrites ? copy(query) : query, named, options);
     if (!rewrites || !pg::may_run(plan, false)) return plan;
 
     const auto plan_copy = [&](const Query* other) {
@@ -104,7 +104,7 @@ PlannedStmt* plan_guarded(Query* query, const char* text, int options, ParamList
             next_planner(storage::for_planning(with_quick_sums(copy(other))), text, options, parameters));
     };
     const std::optional<Rewrite> rewrite = choose(query, pg::with_shard_cost(plan), {options, parameters, plan_copy});
-    return rewrite ? guard_rewrite(plan, *rewrite, named.empty() ? named : real_time_views(rewrite->query), options)
+    return rewrite ? guard_rewrite(plan, *rewrite, named.empty() ? named : guarded_views(rewrite->query), options)
                    : plan;
 }
 
@@ -113,7 +113,7 @@ PlannedStmt* plan_statement(Query* written, const char* text, int options, Param
     Query* query = written;
     PlannerGlobal* inlined = reads_user_functions(written) ? makeNode(PlannerGlobal) : nullptr;
     if (inlined != nullptr) inline_functions(query = copy(written), inlined);
-    const Vec<Oid> named = admit_named_views(query) ? real_time_views(query) : Vec<Oid>{};
+    const Vec<Oid> named = admit_named_views(query) ? guarded_views(query) : Vec<Oid>{};
     const bool rewrites = may_rewrite(query);
     if (named.empty() && !rewrites) return next_planner(written, text, options, parameters);
 

@@ -14,13 +14,14 @@ using catalog::View;
 using refresh::Freshness;
 
 constexpr const char* kTooManyChanges = "too many changes are pending";
+constexpr const char* kCannotMerge = "its pending changes cannot be merged";
 
 // A read by name merges at least this many changes, and at most this share of its tables' rows.
 constexpr int64 kAlwaysMergedChanges = 10000;
 constexpr double kMostMergedShare = 0.1;
 
 Reading with_overlay(const Freshness& freshness, const storage::Overlay* overlay) {
-    if (overlay == nullptr) return {"its pending changes cannot be merged"};
+    if (overlay == nullptr) return {kCannotMerge};
     return {nullptr, overlay, freshness.pending->changes()};
 }
 
@@ -29,8 +30,23 @@ Reading with_slices(const StaleSlices& stale, Snapshot snapshot) {
     return with_overlay(stale.freshness, stale.overlay(snapshot));
 }
 
-bool is_readable(const Freshness& freshness) {
-    return freshness.state && freshness.state->populated && !freshness.is_lost;
+// What a rewrite has to do before it can read a view: nothing, recompute some partitions, or merge changes.
+struct CatchUp {
+    const char* obstacle = nullptr;
+    Cost cost = 0;
+    std::optional<StaleSlices> stale = {};
+    bool merges = false;
+};
+
+CatchUp catch_up_for(const View& view, const delta::Program& program, const Freshness& freshness,
+                     const PlannedStmt* original) {
+    if (!freshness.state || !freshness.state->populated || freshness.is_lost) return {freshness.stale_reason};
+    if (freshness.staleness() <= view.options.max_staleness) return {};
+    if (const auto stale = StaleSlices::find(view, program, freshness, original))
+        return {.cost = stale->cost(), .stale = stale};
+    if (freshness.stale_reason != nullptr) return {freshness.stale_reason};
+    if (!program.is_incremental()) return {kCannotMerge};
+    return {.cost = cost_of_merging(program, freshness), .merges = true};
 }
 
 bool runs_as_invoker(Oid relid) {
@@ -56,14 +72,13 @@ const char* why_tables_must_be_read() {
 Reading read_for_rewrite(const View& view, const delta::Program& program, Snapshot snapshot, Cost saving,
                          const PlannedStmt* original) {
     const Freshness freshness = refresh::freshness_of(view, program, snapshot);
-    if (!is_readable(freshness)) return {freshness.stale_reason};
-    if (freshness.staleness() <= view.options.max_staleness) return {};
-    const auto is_affordable = [&](Cost cost) { return cost <= saving || is_forced(); };
-    if (const auto stale = StaleSlices::find(view, program, freshness, original))
-        return is_affordable(stale->cost()) ? with_slices(*stale, snapshot) : Reading{"too many partitions changed"};
-    if (freshness.stale_reason != nullptr) return {freshness.stale_reason};
-    if (!is_affordable(cost_of_merging(program, freshness))) return {kTooManyChanges};
-    if (!std::ranges::all_of(program.tables, pg::try_lock) || !std::ranges::all_of(view.stores, pg::try_lock))
+    const CatchUp work = catch_up_for(view, program, freshness, original);
+    const bool is_affordable = work.cost <= saving || is_forced();
+    if (work.stale) return is_affordable ? with_slices(*work.stale, snapshot) : Reading{"too many partitions changed"};
+    if (!work.merges) return {work.obstacle};
+    if (!is_affordable) return {kTooManyChanges};
+    if (!std::ranges::all_of(program.tables, pg::try_lock_with_indexes) ||
+        !std::ranges::all_of(view.stores, pg::try_lock_with_indexes))
         return {"a table is locked"};
     return with_overlay(freshness, pending_overlay(view, program, freshness, snapshot));
 }
@@ -88,11 +103,8 @@ Cost cost_of_pending_changes(Oid view_oid) {
     const delta::Program* program = view ? delta::try_program_of(*view) : nullptr;
     if (program == nullptr || !ActiveSnapshotSet()) return 0;
     const Freshness freshness = refresh::freshness_of(*view, *program, GetActiveSnapshot());
-    if (!is_readable(freshness)) return disable_cost;
-    if (freshness.staleness() <= view->options.max_staleness) return 0;
-    if (const auto stale = StaleSlices::find(*view, *program, freshness, nullptr)) return stale->cost();
-    if (freshness.stale_reason != nullptr || !program->is_incremental()) return disable_cost;
-    return cost_of_merging(*program, freshness);
+    const CatchUp work = catch_up_for(*view, *program, freshness, nullptr);
+    return work.obstacle != nullptr ? disable_cost : work.cost;
 }
 
 Query* definition_for(const pg::Statement& statement, const View& view, Snapshot snapshot, Vec<pg::Buffer*>& buffers) {

@@ -87,7 +87,7 @@ Vec<int> parameters_of(const Query* query) {
 }
 
 Outcome<ParsedRule> parse_stored(const Rule& rule) {
-    const auto lock = [](Oid relid) { return !OidIsValid(relid) || pg::try_lock(relid); };
+    const auto lock = [](Oid relid) { return !OidIsValid(relid) || pg::try_lock_with_indexes(relid); };
     if (!std::ranges::all_of(rule.replacement_tables, lock))
         return Reason{"a table of the rule's replacement is locked"};
     ParsedRule parsed{};

@@ -209,7 +209,7 @@ private:
         }
         const Option* best = std::ranges::min(options, {}, &Option::rank);
         history_.finding.is_contested = true;
-        history_.finding.is_passing |=
+        history_.finding.is_transient |=
             best != std::ranges::min(options, {}, [](const Option* option) { return cost_of(option->plan); });
         return best;
     }

@@ -40,7 +40,7 @@ struct Ingredients {
         if (aggregate::decompose(call, note) != nullptr) return true;
         if (list_length(call->aggdistinct) != 1 || list_length(call->args) != 1 || call->aggfilter != nullptr)
             return false;
-        add_key(first_argument(call), linitial_node(SortGroupClause, call->aggdistinct));
+        add_key(aggregate::argument_of(call), linitial_node(SortGroupClause, call->aggdistinct));
         return true;
     }
 };

@@ -112,8 +112,8 @@ bool is_loose(const ir::Key& key) {
 
 // A sample is stored for a column that the group's key determines.
 Expr* without_sample(Expr* expr) {
-    const auto* aggregate = AS(Aggref, expr);
-    return aggregate && ir::is_sample(aggregate) ? linitial_node(TargetEntry, aggregate->args)->expr : expr;
+    const auto* call = AS(Aggref, expr);
+    return call && ir::is_sample(call) ? aggregate::argument_of(call) : expr;
 }
 
 // Other values are computed again from the keys and aggregates.

@@ -35,9 +35,9 @@ CREATE INDEX ON helios_store.change_log (source, transaction);
 COMMENT ON MATERIALIZED VIEW helios_store.change_log IS 'Batches of captured changes';
 
 CREATE MATERIALIZED VIEW helios_store.bypasses AS
-SELECT NULL::oid AS source, NULL::int8 AS transaction
+SELECT NULL::oid AS source, NULL::int8 AS position, NULL::int8 AS transaction, NULL::int8 AS floor
 WHERE false;
-CREATE INDEX ON helios_store.bypasses (source);
+CREATE INDEX ON helios_store.bypasses (source, position DESC);
 COMMENT ON MATERIALIZED VIEW helios_store.bypasses IS 'The last transactions that may have written past a foreign key';
 
 CREATE MATERIALIZED VIEW helios_store.history AS

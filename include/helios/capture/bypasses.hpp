@@ -14,9 +14,14 @@ void mark_bypass(Oid source);
 // The same for every source that the table is part of.
 void mark_bypass_of_family(Oid table);
 
-// Equal under two snapshots only if neither sees a marked transaction that the other does not.
+struct BypassStamp {
+    // Equal under two snapshots only if neither sees a marked transaction that the other does not.
+    uint64 value = 0;
+    bool has_own_mark = false;
+};
+
 // A null snapshot means this instant.
-uint64 bypass_stamp(Oid source, Snapshot snapshot);
+BypassStamp bypass_stamp(Oid source, Snapshot snapshot);
 
 // Drops the marks if no view reads the table any more. The caller has locked its writers out.
 void forget_bypasses(Oid source);

@@ -1,4 +1,4 @@
-// For this folder alone: the rows of the extension's tables, and word of changes to them.
+// The rows of the extension's tables, and word of changes to them. Only src/catalog includes this.
 #pragma once
 
 #include "helios/catalog/view.hpp"

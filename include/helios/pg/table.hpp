@@ -62,8 +62,11 @@ inline constexpr char kFastestCompression = TOAST_PGLZ_COMPRESSION;
 // Takes the lock that reading a relation needs, unless that would mean waiting.
 bool try_lock(Oid relid);
 
+// Also takes the locks that planning a query over it needs. REINDEX holds those and leaves the table readable.
+bool try_lock_with_indexes(Oid relid);
+
 // Advisory locks in key spaces that SQL cannot reach, which uses 1 and 2.
-enum class LockKind : uint16 { Refresh = 0x4831, Upkeep, Group, Pruning };
+enum class LockKind : uint16 { Refresh = 0x4831, Upkeep, Group, Pruning, Bypassing };
 
 // Held until the transaction ends. Returns false if the lock is taken and `wait` is false.
 bool lock_object(LockKind kind, Oid object, uint32 part, LOCKMODE mode, bool wait);

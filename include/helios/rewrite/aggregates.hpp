@@ -6,7 +6,6 @@
 
 namespace helios::rewrite {
 
-Expr* first_argument(const Aggref* call);
 bool is_exact_sum(const Aggref* part);
 
 // The same primitive aggregate of another value, without FILTER. An exact sum may be of any exact number.

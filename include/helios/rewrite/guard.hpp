@@ -9,14 +9,14 @@
 
 namespace helios::rewrite {
 
-// For a statement that reads real-time views by name. `plan` reads their storage as it is.
-PlannedStmt* guard_real_time(PlannedStmt* plan, Query* query, const Vec<Oid>& views, int cursor_options);
+// For a statement that has guarded_entries(). `plan` reads their storage as it is.
+PlannedStmt* guard_named(PlannedStmt* plan, Query* query, const Vec<Oid>& views, int cursor_options);
 
-// `original` may have a guard of its own, for the real-time `views` that both statements read by name.
+// `original` may have a guard of its own, for the `views` that both statements read by name.
 PlannedStmt* guard_rewrite(PlannedStmt* original, const Rewrite& rewrite, const Vec<Oid>& views, int cursor_options);
 
 // The entries of a statement that are real-time views, or not plainly stored, and still expanded to their storage.
-Vec<RangeTblEntry*> real_time_entries(Query* query);
+Vec<RangeTblEntry*> guarded_entries(Query* query);
 
 void install_guard();
 

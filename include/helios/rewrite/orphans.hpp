@@ -6,9 +6,15 @@
 
 namespace helios::rewrite {
 
+// What the statement that asks would cost as written, and how much of that its rewrite saves.
+struct Stakes {
+    Cost original;
+    Cost saving;
+};
+
 // Why some row that the snapshot sees may lack its partner, or null. The caller has locked both tables, whose writes
-// are captured. `saving` is what the caller stands to gain.
-const char* why_key_may_not_hold(Oid constraint, Snapshot snapshot, Cost saving);
+// are captured.
+const char* why_key_may_not_hold(Oid constraint, Snapshot snapshot, Stakes stakes);
 
 void install_key_proofs();
 

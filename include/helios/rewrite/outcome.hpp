@@ -9,8 +9,8 @@ namespace helios::rewrite {
 struct Reason {
     const char* text = nullptr;
     const void* subject = nullptr;
-    List* tables = NIL;       // the range table of `subject`
-    bool is_passing = false;  // it could end with no change to the catalogs
+    List* tables = NIL;         // the range table of `subject`
+    bool is_transient = false;  // it could end with no change to the catalogs
 
     explicit operator bool() const { return text != nullptr; }
 };

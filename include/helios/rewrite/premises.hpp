@@ -6,7 +6,7 @@
 namespace helios::rewrite {
 
 struct Premises {
-    Exprs conditions = {};       // on the statement's parameters, the time and settings; they have no Vars
+    Exprs preconditions = {};    // on the statement's parameters, the time and settings; they have no Vars
     Vec<Query*> probes = {};     // each reads one view's storage, and must find no row
     Vec<Oid> foreign_keys = {};  // every row must have its partner
 
@@ -14,10 +14,12 @@ struct Premises {
 };
 
 // Adds a condition on statement constants, unless it is always true. False if it is false at present.
-bool require(Expr* condition, Exprs& conditions);
+bool require(Expr* condition, Exprs& preconditions);
 
-// An error counts as a failed test in both.
-bool all_hold(const Exprs& conditions, ParamListInfo parameters);
-bool finds_nothing(const pg::Statement& probe, Snapshot snapshot);
+// An error counts as a failed test.
+bool all_hold(const Exprs& preconditions, ParamListInfo parameters);
+
+// Null if the probe, whose query is changed, finds no row; `if_found` if it does; another reason if it raises an error.
+const char* run_probe(const pg::Statement& probe, Snapshot snapshot, const char* if_found);
 
 }  // namespace helios::rewrite

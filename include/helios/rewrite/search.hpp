@@ -26,7 +26,7 @@ struct Finding {
     bool matched = false;
 
     // Whether the outcome could differ with no change to the catalogs.
-    bool is_passing = false;
+    bool is_transient = false;
 
     // Whether the choice was between views, which pending changes could overturn.
     bool is_contested = false;
