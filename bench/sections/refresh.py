@@ -1,5 +1,6 @@
 """A refresh against REFRESH MATERIALIZED VIEW of the same query. Reading the result counts on both sides."""
 
+import os
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -130,7 +131,11 @@ def load_readings(db: Database, rows: int) -> None:
 def create_readings(bench: Bench, db: Database, rows: int) -> Rivals:
     bench.report.note(f"{rows:,} readings, one a second, indexed by time and by hour; count, avg, min and max")
     load_readings(db, rows)
-    return Rivals(db, "hourly", HOURLY)
+    rivals = Rivals(db, "hourly", HOURLY)
+    # Or the load would still be on its way to the disk while refreshes of under a millisecond are timed.
+    db.run("CHECKPOINT")
+    os.sync()
+    return rivals
 
 
 def rollup(bench: Bench) -> None:

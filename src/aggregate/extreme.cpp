@@ -31,7 +31,7 @@ public:
 
     void add(Datum value, int64 weight) override {
         const Datum plain = recipe_->length == -1 ? PointerGetDatum(PG_DETOAST_DATUM_PACKED(value)) : value;
-        add_plain(plain, weight);
+        if (!is_beyond_bound(plain)) add_plain(plain, weight);
         if (plain != value) pfree(DatumGetPointer(plain));
     }
 
@@ -84,6 +84,12 @@ private:
         if (order != 0) return order;
         return image_of(left, recipe_->length, recipe_->by_value)
             .compare(image_of(right, recipe_->length, recipe_->by_value));
+    }
+
+    // As nearly every value of a large group is.
+    bool is_beyond_bound(Datum value) const {
+        return bounded_ && recipe_->order != nullptr && !entries_.empty() &&
+               ApplySortComparator(entries_.back().value, false, value, false, recipe_->order) < 0;
     }
 
     // Returns the value's place, or -1 if it has none.

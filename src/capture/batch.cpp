@@ -83,6 +83,12 @@ public:
 
     bool at_end() const { return offset_ == bytes_.size(); }
 
+    // For values that are read in place.
+    void align() {
+        if (reinterpret_cast<uintptr_t>(bytes_.data()) % MAXIMUM_ALIGNOF == 0) return;
+        bytes_ = {static_cast<char*>(memcpy(palloc(bytes_.size()), bytes_.data(), bytes_.size())), bytes_.size()};
+    }
+
     const char* take(size_t size) {
         if (size > bytes_.size() - offset_) fail_damaged("It ends too soon.");
         return bytes_.data() + std::exchange(offset_, offset_ + size);
@@ -230,11 +236,9 @@ bool append_row(StringInfo batch, const Vec<BatchColumn>& columns, const Vec<int
 }
 
 void read_batch(std::string_view batch, const Vec<AttrNumber>& attnums, const Vec<pg::Type>& types, ChangeSink sink) {
-    if (reinterpret_cast<uintptr_t>(batch.data()) % MAXIMUM_ALIGNOF != 0) {
-        batch = {static_cast<char*>(memcpy(palloc(batch.size()), batch.data(), batch.size())), batch.size()};
-    }
     Reader reader(batch);
     const Vec<BatchColumn> columns = read_columns(reader);
+    if (!std::ranges::all_of(columns, &BatchColumn::by_value)) reader.align();
     const RowDecoder decoder(columns, places_for(columns, attnums, types), attnums.size());
     while (!reader.at_end()) decoder.decode(reader, sink);
 }

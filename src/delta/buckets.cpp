@@ -32,8 +32,8 @@ Expr* with_quick_bucket(Expr* expr) {
 HELIOS_FUNCTION(helios_floor_time) {
     const Timestamp time = PG_GETARG_TIMESTAMP(0);
     const int64 length = PG_GETARG_INT64(1);
-    if (length < 1 || USECS_PER_DAY % length != 0)
-        helios::pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, "the length of a bucket must divide a day",
+    if (length < 1 || length > USECS_PER_DAY)
+        helios::pg::fail(ERRCODE_INVALID_PARAMETER_VALUE, "the length of a bucket must be from a microsecond to a day",
                          "Use date_bin().");
     if (TIMESTAMP_NOT_FINITE(time)) PG_RETURN_TIMESTAMP(time);
     const int64 rest = time % length;
