@@ -156,7 +156,7 @@ def any_share(bench: Bench) -> None:
     with bench.database() as db:
         rivals = create_readings(bench, db, bench.size(1_000_000))
         for percent in (1, 5, 10, 20, 30, 50, 100):
-            race(bench.rounds(3), partial(update_readings, db, percent), [rivals])
+            race(bench.rounds(7), partial(update_readings, db, percent), [rivals])
             rivals.report(bench, f"{percent}% updated", at_least(0.75))
 
 
