@@ -103,7 +103,7 @@ public:
     Reader split_off(size_t size) {
         Reader part = *this;
         take(size);
-        part.bytes_ = {bytes_.data(), offset_};
+        part.bytes_.remove_suffix(bytes_.size() - offset_);
         return part;
     }
 
